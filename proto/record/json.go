@@ -1,0 +1,154 @@
+package record
+
+import (
+	"bytes"
+	"encoding/json"
+
+	pb "github.com/tailrace/tailrace/proto"
+)
+
+type jsonRecord struct {
+	Table    string     `json:"table"`
+	Row      *string    `json:"row,omitempty"`
+	Time     string     `json:"time"`
+	ID       string     `json:"id"`
+	Snapshot string     `json:"snapshot,omitempty"`
+	Cells    []jsonCell `json:"cells,omitempty"`
+	Op       string     `json:"op,omitempty"`
+	Before   jsonImage  `json:"before,omitempty"`
+	After    jsonImage  `json:"after,omitempty"`
+	Version  uint64     `json:"version,omitempty"`
+	Notice   string     `json:"notice,omitempty"`
+	Files    []string   `json:"files,omitempty"`
+	HBase    *jsonHBase `json:"hbase,omitempty"`
+}
+
+type jsonCell struct {
+	Family    string    `json:"family"`
+	Qualifier string    `json:"qualifier"`
+	Timestamp int64     `json:"timestamp"`
+	Kind      string    `json:"kind"`
+	Value     *Value    `json:"value,omitempty"`
+	Error     string    `json:"error,omitempty"`
+	Tags      []jsonTag `json:"tags,omitempty"`
+}
+
+type jsonTag struct {
+	Type  uint32 `json:"type"`
+	Value string `json:"value"`
+}
+
+type jsonHBase struct {
+	Cluster         string   `json:"cluster"`
+	Peer            string   `json:"peer"`
+	WALGroup        string   `json:"wal_group"`
+	Region          string   `json:"region"`
+	Sequence        uint64   `json:"sequence"`
+	EarlierClusters []string `json:"earlier_clusters,omitempty"`
+}
+
+// jsonImage is an object whose columns keep their order.
+type jsonImage []*pb.Cell
+
+func (image jsonImage) MarshalJSON() ([]byte, error) {
+	out := []byte{'{'}
+	for i, c := range image {
+		v, err := ValueOf(c, nil)
+		if err != nil {
+			return nil, err
+		}
+		name, err := marshal(Column(c))
+		if err != nil {
+			return nil, err
+		}
+		value, err := v.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(append(out, name...), ':'), value...)
+	}
+	return append(out, '}'), nil
+}
+
+// JSON returns r as one line without its newline, as `tailrace tail --json` prints it.
+// A delta's value that does not fit its declared type is shown as bytes, with an "error".
+func JSON(r *pb.Record, declared Types) ([]byte, error) {
+	out := jsonRecord{Table: r.GetTable(), Time: TimeText(r), ID: ID(r), Snapshot: r.GetSnapshotId()}
+	if r.GetForm() != pb.Form_FORM_NOTICE {
+		out.Row = new(Escape(r.GetRow()))
+	}
+	switch r.GetForm() {
+	case pb.Form_FORM_NOTICE:
+		out.Notice, out.Files = DescribeNotice(r.GetNotice())
+	case pb.Form_FORM_IMAGE:
+		out.Op, out.Before, out.After, out.Version = OpName(r.GetOp()), r.GetBefore(), r.GetCells(), r.GetVersion()
+	default:
+		for _, c := range r.GetCells() {
+			out.Cells = append(out.Cells, cellJSON(c, declared))
+		}
+	}
+	if o := r.GetHbase(); o != nil {
+		out.HBase = &jsonHBase{
+			Cluster: clusterName(o.ClusterId), Peer: o.PeerId, WALGroup: o.WalGroup, Region: o.Region, Sequence: o.SequenceId,
+		}
+		for _, id := range o.EarlierClusterIds {
+			out.HBase.EarlierClusters = append(out.HBase.EarlierClusters, clusterName(id))
+		}
+	}
+	return marshal(out)
+}
+
+func cellJSON(c *pb.Cell, declared Types) jsonCell {
+	out := jsonCell{Family: Escape(c.Family), Qualifier: Escape(c.Qualifier), Timestamp: c.Timestamp, Kind: KindName(c.Kind)}
+	if c.Kind == pb.CellKind_CELL_KIND_PUT {
+		v, err := ValueOf(c, declared)
+		out.Value = &v
+		if err != nil {
+			out.Error = err.Error()
+		}
+	}
+	for _, t := range c.Tags {
+		out.Tags = append(out.Tags, jsonTag{t.Type, Escape(t.Value)})
+	}
+	return out
+}
+
+// Column names a cell's column: family:qualifier as [Escape] shows them, or a SQL column's name.
+func Column(c *pb.Cell) string {
+	if len(c.GetFamily()) == 0 {
+		return string(c.GetQualifier())
+	}
+	return Escape(c.GetFamily()) + ":" + Escape(c.GetQualifier())
+}
+
+// TimeText returns r's commit time in RFC 3339, with milliseconds, or microseconds if it has them.
+func TimeText(r *pb.Record) string {
+	if r.GetCommitTimeMicros()%1000 != 0 {
+		return Time(r).Format("2006-01-02T15:04:05.000000Z")
+	}
+	return Time(r).Format("2006-01-02T15:04:05.000Z")
+}
+
+// DescribeNotice returns a notice's name, such as "bulk_load", and the files that it lists.
+func DescribeNotice(n *pb.Notice) (name string, files []string) {
+	load := n.GetBulkLoad()
+	if load == nil {
+		return "unknown", nil
+	}
+	for _, f := range load.Files {
+		files = append(files, Escape(f.Family)+"/"+Escape([]byte(f.Name)))
+	}
+	return "bulk_load", files
+}
+
+// marshal is json.Marshal that leaves <, > and & readable.
+func marshal[T string | jsonRecord](v T) ([]byte, error) {
+	var b bytes.Buffer
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
+}

@@ -1,0 +1,160 @@
+package record
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	pb "github.com/tailrace/tailrace/proto"
+)
+
+// MaxSize is the largest serialized record that can travel in parts.
+const MaxSize = 1 << 30
+
+// Split cuts r into parts that each serialize to at most limit bytes.
+func Split(r *pb.Record, limit int) ([]*pb.Record, error) {
+	size := r.SizeVT()
+	if size > MaxSize {
+		return nil, fmt.Errorf("the change takes %d bytes, and the limit is %d", size, MaxSize)
+	}
+	whole, err := r.MarshalVT()
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(whole)
+	part := func(offset int, data []byte) *pb.Record {
+		return &pb.Record{
+			FormatVersion: r.FormatVersion, Form: pb.Form_FORM_PART, Table: r.Table,
+			CommitTimeMicros: r.CommitTimeMicros, Hbase: r.Hbase, Row: r.Row, SnapshotId: r.SnapshotId,
+			Part: &pb.Part{Digest: digest[:], Size: uint64(size), Offset: uint64(offset), Data: data},
+		}
+	}
+	// The data's tag and length, and the longer length of the Part around it.
+	const framing = 1 + 5 + 4
+	// Smaller parts would be mostly header.
+	const leastData = 64
+	header := part(size, nil).SizeVT() + framing
+	if limit < header+leastData {
+		return nil, fmt.Errorf("a part of this change needs %d bytes, and there is room for %d", header+leastData, limit)
+	}
+	var parts []*pb.Record
+	offset := 0
+	for data := range slices.Chunk(whole, limit-header) {
+		parts = append(parts, part(offset, data))
+		offset += len(data)
+	}
+	return parts, nil
+}
+
+// A Joiner puts records together from their parts. Parts may repeat, interleave, and
+// start again from another producer. The zero value is ready to use.
+type Joiner struct {
+	// Limit bounds the bytes of unfinished records; zero means MaxSize. Past it, the
+	// one that has waited longest is given up, and Join fails if it later goes on.
+	Limit int
+
+	open []*unfinished // the one that grew last comes last
+	held int
+}
+
+type unfinished struct {
+	partition int32
+	head      *pb.Record // the first part, without its data
+	data      []byte
+	givenUp   bool
+}
+
+// Join takes a partition's next part, and returns the record that it completes, or nil.
+// It passes over the tail of a record whose first part it was not given.
+func (j *Joiner) Join(partition int32, r *pb.Record) (*pb.Record, error) {
+	p := r.GetPart()
+	if len(p.GetDigest()) != sha256.Size || p.Size > MaxSize || p.Offset > p.Size || uint64(len(p.Data)) > p.Size-p.Offset {
+		return nil, errors.New("a part's digest, size or offset is impossible")
+	}
+	i := slices.IndexFunc(j.open, func(u *unfinished) bool {
+		return u.partition == partition && bytes.Equal(u.head.Part.Digest, p.Digest)
+	})
+	switch {
+	case p.Offset == 0:
+	case i < 0:
+		return nil, nil
+	case j.open[i].givenUp:
+		return nil, fmt.Errorf("unfinished changes took over %d bytes, and the start of this one was let go; read again with a higher limit", j.limit())
+	}
+	var u *unfinished
+	if i >= 0 {
+		u = j.open[i]
+		j.open = slices.Delete(j.open, i, i+1)
+		j.held -= len(u.data)
+		u.givenUp = false
+	} else {
+		head, err := headOf(r)
+		if err != nil {
+			return nil, err
+		}
+		u = &unfinished{partition: partition, head: head}
+	}
+	if have := uint64(len(u.data)); p.Offset <= have && have < p.Offset+uint64(len(p.Data)) {
+		u.data = append(u.data, p.Data[have-p.Offset:]...)
+	}
+	if uint64(len(u.data)) < p.Size {
+		j.hold(u)
+		return nil, nil
+	}
+	if sum := sha256.Sum256(u.data); !bytes.Equal(sum[:], p.Digest) {
+		return nil, errors.New("a change's parts do not add up to its digest")
+	}
+	whole, err := Decode(u.data)
+	if err == nil && whole.Form == pb.Form_FORM_PART {
+		return nil, errors.New("a change's parts add up to another part")
+	}
+	return whole, err
+}
+
+// Forget drops a partition's unfinished records that will never be needed. The
+// function is given each one's first part, without its data.
+func (j *Joiner) Forget(partition int32, needless func(part *pb.Record) bool) {
+	j.open = slices.DeleteFunc(j.open, func(u *unfinished) bool {
+		if u.partition != partition || !needless(u.head) {
+			return false
+		}
+		j.held -= len(u.data)
+		return true
+	})
+}
+
+// Unfinished returns how many records are waiting for more parts.
+func (j *Joiner) Unfinished() int { return len(j.open) }
+
+func (j *Joiner) hold(u *unfinished) {
+	j.held += len(u.data)
+	for _, old := range j.open {
+		if j.held <= j.limit() {
+			break
+		}
+		j.held -= len(old.data)
+		old.data, old.givenUp = nil, true
+	}
+	j.open = append(j.open, u)
+}
+
+func (j *Joiner) limit() int {
+	if j.Limit == 0 {
+		return MaxSize
+	}
+	return j.Limit
+}
+
+// headOf copies a part without its data, so that keeping it does not keep the fetch it came in.
+func headOf(r *pb.Record) (*pb.Record, error) {
+	data := r.Part.Data
+	r.Part.Data = nil
+	head, err := r.MarshalVT()
+	r.Part.Data = data
+	if err != nil {
+		return nil, err
+	}
+	return Decode(head)
+}

@@ -1,0 +1,124 @@
+// Package record decodes, names, splits, joins and prints Tailrace's records.
+package record
+
+import (
+	"bytes"
+	"crypto/md5" //nolint:gosec // A name-based UUID, not a signature.
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	pb "github.com/tailrace/tailrace/proto"
+)
+
+// FormatVersion is the newest record format that this package reads, and the one it writes.
+const FormatVersion = 1
+
+// ErrUnknown marks data from a newer Tailrace. Skipping it would lose changes.
+var ErrUnknown = errors.New("this version of Tailrace does not know it; upgrade the reader")
+
+// Decode parses a Kafka record's value. The result shares data's memory, strings
+// included, so data must not change afterwards.
+func Decode(data []byte) (*pb.Record, error) {
+	// One allocation serves the record and its origin.
+	both := new(struct {
+		record pb.Record
+		origin pb.HBaseOrigin
+	})
+	r := &both.record
+	r.Hbase = &both.origin
+	if err := r.UnmarshalVTUnsafe(data); err != nil {
+		return nil, fmt.Errorf("not a Tailrace record: %w", err)
+	}
+	if r.Hbase.Region == "" && r.Hbase.SizeVT() == 0 {
+		r.Hbase = nil
+	}
+	if err := validate(r); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func validate(r *pb.Record) error {
+	switch {
+	case r.FormatVersion == 0:
+		return errors.New("not a Tailrace record: it has no format version")
+	case r.FormatVersion > FormatVersion:
+		return fmt.Errorf("record format %d: %w", r.FormatVersion, ErrUnknown)
+	}
+	switch r.Form {
+	case pb.Form_FORM_DELTA, pb.Form_FORM_NOTICE, pb.Form_FORM_PART:
+	case pb.Form_FORM_IMAGE:
+		if r.Op < pb.Op_OP_INSERT || r.Op > pb.Op_OP_DELETE {
+			return fmt.Errorf("operation %d: %w", r.Op, ErrUnknown)
+		}
+	default:
+		return fmt.Errorf("record form %d: %w", r.Form, ErrUnknown)
+	}
+	for _, cells := range [...][]*pb.Cell{r.Cells, r.Before} {
+		for _, c := range cells {
+			if c.Kind < pb.CellKind_CELL_KIND_PUT || c.Kind > pb.CellKind_CELL_KIND_DELETE_FAMILY {
+				return fmt.Errorf("cell kind %d: %w", c.Kind, ErrUnknown)
+			}
+		}
+	}
+	return nil
+}
+
+// Time returns when the source committed r, in UTC.
+func Time(r *pb.Record) time.Time {
+	return time.UnixMicro(r.GetCommitTimeMicros()).UTC()
+}
+
+// ID returns 32 hex digits that name the change. They are the same however often,
+// and by whichever bridge or peer, it is delivered.
+func ID(r *pb.Record) string {
+	o := r.GetHbase()
+	var key []byte
+	for _, field := range [...][]byte{
+		[]byte(r.GetTable()), r.GetRow(), []byte(r.GetSnapshotId()), o.GetClusterId(), []byte(o.GetRegion()),
+	} {
+		key = binary.BigEndian.AppendUint32(key, uint32(len(field)))
+		key = append(key, field...)
+	}
+	// The time tells apart the sequence ids that a restored snapshot hands out again.
+	for _, n := range [...]uint64{o.GetSequenceId(), uint64(r.GetCommitTimeMicros()), r.GetVersion()} {
+		key = binary.BigEndian.AppendUint64(key, n)
+	}
+	sum := sha256.Sum256(key)
+	return hex.EncodeToString(sum[:16])
+}
+
+// Feed names the peer that shipped a change, as CLUSTER-UUID/PEER-ID.
+func Feed(o *pb.HBaseOrigin) string {
+	return clusterName(o.GetClusterId()) + "/" + o.GetPeerId()
+}
+
+// ClusterIDs returns every cluster that has seen a change, oldest first, and last
+// the UUID under which HBase knows the peer that shipped it. A write that carries
+// them is not replicated back to any of those clusters, nor shipped by that peer again.
+func ClusterIDs(o *pb.HBaseOrigin) [][]byte {
+	// As Java's UUID.nameUUIDFromBytes, which the endpoint calls.
+	peer := md5.Sum([]byte("tailrace:" + Feed(o))) //nolint:gosec // See the import.
+	peer[6] = peer[6]&0x0f | 0x30
+	peer[8] = peer[8]&0x3f | 0x80
+
+	ids := slices.Clone(o.GetEarlierClusterIds())
+	if !slices.ContainsFunc(ids, func(id []byte) bool { return bytes.Equal(id, o.GetClusterId()) }) {
+		ids = append(ids, o.GetClusterId())
+	}
+	return append(ids, peer[:])
+}
+
+func clusterName(id []byte) string {
+	if len(id) != len(uuid.UUID{}) {
+		return hex.EncodeToString(id)
+	}
+	return uuid.UUID(id).String()
+}
