@@ -1,0 +1,108 @@
+// Package serve opens Tailrace's listeners, with their TLS and authentication.
+package serve
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/tailrace/tailrace/internal/setting"
+)
+
+// Config is what every listener's section has.
+type Config struct {
+	Listen    setting.Address `yaml:"listen"`
+	TLS       *TLS            `yaml:"tls"`
+	TokenFile setting.Path    `yaml:"token_file"`
+}
+
+// TLS is a listener's certificate, and the authorities whose clients it admits, if it asks for theirs.
+type TLS struct {
+	setting.KeyPair
+	ClientCAFile setting.Path `yaml:"client_ca_file"`
+}
+
+// Validate judges the section without reading its files.
+func (c Config) Validate() error {
+	if c.TLS != nil && (c.TLS.CertFile == "" || c.TLS.KeyFile == "") {
+		return setting.In("tls", errors.New("needs cert_file and key_file"))
+	}
+	return nil
+}
+
+// Exposed reports whether other machines can use the listener without both TLS and a credential.
+func (c Config) Exposed() bool {
+	secured := c.TLS != nil && (c.TLS.ClientCAFile != "" || c.TokenFile != "")
+	return !secured && !c.Listen.IsLoopback()
+}
+
+// Credentials are a listener's loaded files.
+type Credentials struct {
+	TLS   *tls.Config // nil for plain text
+	token []byte      // its hash; nil if none is asked for
+}
+
+// Load reads the listener's files.
+func (c Config) Load() (Credentials, error) {
+	var creds Credentials
+	if c.TLS != nil {
+		certs, err := c.TLS.Load()
+		if err != nil {
+			return creds, setting.In("tls", err)
+		}
+		clients, err := setting.LoadAuthorities(c.TLS.ClientCAFile)
+		if err != nil {
+			return creds, setting.In("tls", setting.In("client_ca_file", err))
+		}
+		creds.TLS = &tls.Config{Certificates: certs, ClientCAs: clients, MinVersion: tls.VersionTLS12}
+		if clients != nil {
+			creds.TLS.ClientAuth = tls.RequireAndVerifyClientCert
+		}
+	}
+	if c.TokenFile != "" {
+		token, err := readToken(c.TokenFile)
+		if err != nil {
+			return creds, setting.In("token_file", err)
+		}
+		sum := sha256.Sum256([]byte("Bearer " + token))
+		creds.token = sum[:]
+	}
+	return creds, nil
+}
+
+func readToken(path setting.Path) (string, error) {
+	text, err := os.ReadFile(string(path))
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", fmt.Errorf("%s must hold one word of printable ASCII, such as the output of `openssl rand -hex 32`", path)
+	}
+	return token, nil
+}
+
+// admits reports whether an Authorization header carries the token, if one is asked for.
+func (c Credentials) admits(header string) bool {
+	sum := sha256.Sum256([]byte(header))
+	return c.token == nil || subtle.ConstantTimeCompare(sum[:], c.token) == 1
+}
+
+// Open reads the listener's files and binds its address.
+func (c Config) Open(ctx context.Context) (net.Listener, Credentials, error) {
+	creds, err := c.Load()
+	if err != nil {
+		return nil, creds, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", string(c.Listen))
+	if err != nil {
+		return nil, creds, setting.In("listen", fmt.Errorf("%w; stop what uses it, or choose another address", err))
+	}
+	return listener, creds, nil
+}

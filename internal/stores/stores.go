@@ -1,0 +1,81 @@
+// Package stores knows the databases that the config names.
+package stores
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/tailrace/tailrace/internal/check"
+	"github.com/tailrace/tailrace/internal/setting"
+)
+
+// Config is an entry of the config's `stores`: a URL, or a section with one.
+type Config struct {
+	URL setting.Secret `yaml:"url"`
+}
+
+// ShorthandKey implements setting.Shorthand.
+func (Config) ShorthandKey() string { return "url" }
+
+// Validate judges the URL without quoting it, since it may hold a password.
+func (c Config) Validate() error {
+	_, err := c.quorum()
+	return err
+}
+
+// quorum returns the ZooKeeper servers of hbase://HOST[:PORT][,HOST[:PORT]...][/ZNODE].
+// As in HBase's cluster key, the last host's port serves those that have none.
+func (c Config) quorum() ([]string, error) {
+	const form = "write hbase://ZK1,ZK2:2181/hbase, with the ZooKeeper hosts, their port and HBase's znode"
+	rest, ok := strings.CutPrefix(string(c.URL), "hbase://")
+	if !ok {
+		return nil, errors.New("only HBase stores are supported; " + form)
+	}
+	hosts, _, _ := strings.Cut(rest, "/")
+	servers := strings.Split(hosts, ",")
+	_, port := setting.Address(servers[len(servers)-1]).Split()
+	for i, server := range servers {
+		server = strings.TrimSpace(server)
+		if !strings.Contains(server, ":") || strings.HasSuffix(server, "]") {
+			server += ":" + cmp.Or(port, "2181")
+		}
+		var address setting.Address
+		if address.UnmarshalText([]byte(server)) != nil || address.IsWildcard() || strings.Contains(server, "@") {
+			return nil, fmt.Errorf("host %d of the URL is not HOST or HOST:PORT; %s", i+1, form)
+		}
+		servers[i] = server
+	}
+	return servers, nil
+}
+
+// Check reports whether the store's ZooKeeper servers take connections.
+func (c Config) Check(ctx context.Context, name string) []check.Finding {
+	report := check.Report{Subject: "store " + name}
+	servers, err := c.quorum()
+	if report.Failed(err) {
+		return report.Findings
+	}
+	var down []string
+	for _, server := range servers {
+		conn, err := (&net.Dialer{Timeout: 3 * time.Second}).DialContext(ctx, "tcp", server)
+		if err != nil {
+			down = append(down, err.Error())
+			continue
+		}
+		conn.Close()
+	}
+	switch len(down) {
+	case 0:
+		report.Add(check.OK, "ZooKeeper takes connections at "+strings.Join(servers, ", "))
+	case len(servers):
+		report.Add(check.Fail, "cannot reach ZooKeeper: "+strings.Join(down, "; ")+"; correct the store's URL")
+	default:
+		report.Add(check.Warn, "cannot reach all of ZooKeeper: "+strings.Join(down, "; ")+"; start it, or take it out of the store's URL")
+	}
+	return report.Findings
+}
