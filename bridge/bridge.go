@@ -1,0 +1,105 @@
+// Package bridge is the service that carries changes from their sources to Kafka.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/bridge/hbase"
+	"github.com/tailrace/tailrace/internal/catalog"
+	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/serve"
+	"github.com/tailrace/tailrace/internal/setting"
+	pb "github.com/tailrace/tailrace/proto"
+)
+
+// patience is well under the endpoint's default timeout, so that its log gets the bridge's reason.
+const patience = 20 * time.Second
+
+// A Bridge is bound to its address and ready to Run.
+type Bridge struct {
+	brokers  kafka.Config
+	client   *kgo.Client // only to watch the brokers
+	listener net.Listener
+	server   *serve.GRPC
+	sink     *hbase.Sink
+	kafkaUp  prometheus.Gauge
+	log      *slog.Logger
+
+	mu      sync.Mutex
+	trouble error
+}
+
+var errStarting = errors.New("the bridge has not heard from Kafka yet")
+
+// Open binds the bridge's listener. Kafka need not be up.
+func Open(ctx context.Context, config Config, brokers kafka.Config, tables *catalog.Catalog, registry prometheus.Registerer, log *slog.Logger) (*Bridge, error) {
+	client, err := brokers.Connect()
+	if err != nil {
+		return nil, err
+	}
+	listener, creds, err := config.Open(ctx)
+	if err != nil {
+		client.Close()
+		return nil, setting.In("bridge", err)
+	}
+	limits := hbase.Limits{Buffer: config.Buffer, MaxEntrySize: config.MaxEntrySize, MaxCalls: config.MaxBatches, Patience: patience}
+	b := &Bridge{
+		brokers: brokers, client: client, listener: listener, log: log, trouble: errStarting,
+		server: serve.NewGRPC(creds, hbase.ServerOptions()...),
+		kafkaUp: promauto.With(registry).NewGauge(prometheus.GaugeOpts{
+			Name: "tailrace_bridge_kafka_up", Help: "1 while a Kafka broker answers the bridge.",
+		}),
+	}
+	b.sink = hbase.NewSink(brokers, b.Ready, tables, limits, registry, log)
+	pb.RegisterReplicationServiceServer(b.server, b.sink)
+	b.server.SetReady(false)
+	return b, nil
+}
+
+// Run serves until ctx ends, and then lets the batches in progress finish.
+func (b *Bridge) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() { b.brokers.Watch(ctx, b.client, b.heard) })
+
+	b.log.Info("the bridge is listening", "address", b.listener.Addr().String())
+	err := b.server.Run(ctx, b.listener)
+
+	cancel()
+	watching.Wait()
+	b.sink.Close()
+	b.client.Close()
+	return err
+}
+
+// Ready returns why the bridge cannot publish, or nil.
+func (b *Bridge) Ready() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.trouble
+}
+
+func (b *Bridge) heard(err error) {
+	b.mu.Lock()
+	was := b.trouble
+	b.trouble = err
+	b.mu.Unlock()
+	b.server.SetReady(err == nil)
+	switch {
+	case err == nil && was != nil:
+		b.kafkaUp.Set(1)
+		b.log.Info("Kafka answers")
+	case err != nil && (was == nil || errors.Is(was, errStarting)):
+		b.kafkaUp.Set(0)
+		b.log.Warn("Kafka does not answer; HBase keeps its changes until it does", "error", err)
+	}
+}

@@ -1,0 +1,42 @@
+package bridge
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tailrace/tailrace/internal/serve"
+	"github.com/tailrace/tailrace/internal/setting"
+)
+
+// Config is the config's `bridge` section.
+type Config struct {
+	serve.Config
+	AllowInsecure bool              `yaml:"allow_insecure"`
+	Advertise     []setting.Address `yaml:"advertise"`
+	Buffer        setting.Size      `yaml:"buffer"`
+	MaxEntrySize  setting.Size      `yaml:"max_entry_size"`
+	MaxBatches    int               `yaml:"max_batches"`
+}
+
+// DefaultConfig returns the section's defaults. The entry limit is HBase's own default limit on a request.
+func DefaultConfig() Config {
+	return Config{Config: serve.Config{Listen: "127.0.0.1:7070"}, Buffer: 64 << 20, MaxEntrySize: 256 << 20, MaxBatches: 256}
+}
+
+// Validate judges the section without reading its files.
+func (c Config) Validate() error {
+	// With room for what a record adds, the largest entry's rows can still travel in parts.
+	const leastBuffer, mostEntry = setting.Size(8 << 20), setting.Size(768 << 20)
+	switch {
+	case c.Exposed() && !c.AllowInsecure:
+		return setting.In("listen", fmt.Errorf("anyone who can reach %s could publish changes; "+
+			"set `tls` with `token_file` or `tls.client_ca_file`, or accept that with `allow_insecure: true`", c.Listen))
+	case c.Buffer < leastBuffer:
+		return setting.In("buffer", fmt.Errorf("must be at least %s", leastBuffer))
+	case c.MaxEntrySize < 1 || c.MaxEntrySize > mostEntry:
+		return setting.In("max_entry_size", fmt.Errorf("must be from 1 byte to %s", mostEntry))
+	case c.MaxBatches < 1:
+		return setting.In("max_batches", errors.New("must be at least 1"))
+	}
+	return c.Config.Validate()
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/tailrace/tailrace/internal/app"
+)
+
+type commandLine struct {
+	Config   string     `short:"c" placeholder:"FILE" help:"The config file. Default: $TAILRACE_CONFIG, or tailrace.yaml if there is one here."`
+	JSON     bool       `help:"Print results, and logs, as one JSON object a line."`
+	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: info."`
+
+	Run     runCommand     `cmd:"" help:"Run the bridge."`
+	Tail    tailCommand    `cmd:"" help:"Print a table's changes."`
+	Check   checkCommand   `cmd:"" help:"Is everything reachable and set up right?"`
+	Peer    peerCommand    `cmd:"" help:"Print the add_peer statement for HBase's shell."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+type runCommand struct {
+	Services []string `arg:"" optional:"" name:"service" help:"Run only these: bridge."`
+	Embedded bool     `help:"Also run a stand-in for Kafka in this process, to try Tailrace out."`
+	DataDir  string   `default:"tailrace-data" placeholder:"DIR" help:"Where --embedded keeps its data. Default: tailrace-data."`
+}
+
+func (c runCommand) Run(ctx context.Context, a *app.App) error {
+	return a.Run(ctx, app.RunOptions(c))
+}
+
+type tailCommand struct {
+	Table string `arg:"" help:"The table, such as messages or chat:messages."`
+	From  string `placeholder:"start|end|TIME" help:"Where to begin. TIME is a commit time: 10m (ago), 2026-01-31, '2026-01-31 08:30', 2026-01-31T08:30:00Z. Default: end, or start with --until."`
+	Until string `placeholder:"end|TIME" help:"Where to stop. Default: follow the table."`
+	Row   string `placeholder:"KEY" help:"Only this row. Write binary as HBase's shell does: 'u\\x00\\x01'."`
+	Limit int    `placeholder:"N" help:"Stop after this many changes."`
+}
+
+func (c tailCommand) Validate() error {
+	if c.Limit < 0 {
+		return errors.New("--limit cannot be negative")
+	}
+	return nil
+}
+
+func (c tailCommand) Run(ctx context.Context, a *app.App) error {
+	return a.Tail(ctx, app.TailOptions(c))
+}
+
+type checkCommand struct{}
+
+func (checkCommand) Run(ctx context.Context, a *app.App) error { return a.Check(ctx) }
+
+type peerCommand struct {
+	ID     string   `default:"1" placeholder:"ID" help:"The id of the peer for the tables in no group. Default: 1."`
+	Store  string   `placeholder:"NAME" help:"Only this store's tables."`
+	Groups []string `name:"group" sep:"none" placeholder:"ID=TABLE,..." help:"Give these tables a peer of their own, so that trouble elsewhere does not hold them back. May be repeated."`
+}
+
+func (c peerCommand) Run(a *app.App) error { return a.Peer(app.PeerOptions(c)) }

@@ -1,0 +1,59 @@
+package app
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/tailrace/tailrace/internal/check"
+	"github.com/tailrace/tailrace/internal/setting"
+)
+
+// Check prints what each part finds, and fails if any of them does.
+func (a *App) Check(ctx context.Context) error {
+	config := a.Config
+	own := check.Report{Subject: "config"}
+	if config.path == "" {
+		own.Add(check.OK, "there is no tailrace.yaml here, so the defaults apply")
+	} else {
+		own.Add(check.OK, config.path+" is valid")
+	}
+	_, err := config.HTTP.Load()
+	own.Failed(setting.In("http", err))
+
+	findings := append(own.Findings, config.catalog.Check(ctx, config.Kafka)...)
+	for _, name := range config.storeNames() {
+		findings = append(findings, config.Stores[name].Check(ctx, name)...)
+	}
+	findings = append(findings, config.Bridge.Check(ctx)...)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
+	failed := 0
+	table := tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)
+	for _, f := range findings {
+		if f.Level == check.Fail {
+			failed++
+		}
+		if !a.JSON {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", f.Level, f.Subject, f.Message)
+		} else if err := a.encoder().Encode(f); err != nil {
+			return err
+		}
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %d checks failed", failed, len(findings))
+	}
+	return nil
+}
+
+func (a *App) encoder() *json.Encoder {
+	enc := json.NewEncoder(a.Out)
+	enc.SetEscapeHTML(false)
+	return enc
+}

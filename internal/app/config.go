@@ -1,0 +1,70 @@
+// Package app reads the config, and wires the services and commands together.
+package app
+
+import (
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/tailrace/tailrace/bridge"
+	"github.com/tailrace/tailrace/internal/catalog"
+	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/serve"
+	"github.com/tailrace/tailrace/internal/setting"
+	"github.com/tailrace/tailrace/internal/stores"
+)
+
+// Config is tailrace.yaml.
+type Config struct {
+	Kafka  kafka.Config                   `yaml:"kafka"`
+	Topics catalog.TopicConfig            `yaml:"topics"`
+	HTTP   serve.HTTPConfig               `yaml:"http"`
+	Stores map[string]stores.Config       `yaml:"stores"`
+	Tables map[string]catalog.TableConfig `yaml:"tables"`
+	Bridge bridge.Config                  `yaml:"bridge"`
+
+	path    string // empty if there is no file
+	catalog *catalog.Catalog
+}
+
+// LoadConfig reads a config file. With no path it returns the defaults.
+func LoadConfig(path string, env setting.Env) (*Config, error) {
+	c := &Config{Kafka: kafka.DefaultConfig(), HTTP: serve.DefaultHTTP(), Bridge: bridge.DefaultConfig(), path: path}
+	if path == "" {
+		return c, c.Validate()
+	}
+	return c, setting.Load(path, env, c)
+}
+
+// Validate judges every section, and builds the catalogue.
+func (c *Config) Validate() (err error) {
+	if err := c.Kafka.Validate(); err != nil {
+		return setting.In("kafka", err)
+	}
+	if err := c.HTTP.Validate(); err != nil {
+		return setting.In("http", err)
+	}
+	if err := c.Bridge.Validate(); err != nil {
+		return setting.In("bridge", err)
+	}
+	for _, name := range c.storeNames() {
+		if err := c.Stores[name].Validate(); err != nil {
+			return setting.In("stores", setting.In(name, err))
+		}
+	}
+	c.catalog, err = catalog.New(c.Topics, c.Tables, c.storeNames())
+	return err
+}
+
+func (c *Config) storeNames() []string { return slices.Sorted(maps.Keys(c.Stores)) }
+
+// An App runs the commands.
+type App struct {
+	Config  *Config
+	Version string
+	Out     io.Writer // results
+	Notes   io.Writer // what a person should know beside them
+	Log     *slog.Logger
+	JSON    bool // results as one JSON object a line
+}

@@ -1,0 +1,176 @@
+package app
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/catalog"
+	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/setting"
+	pb "github.com/tailrace/tailrace/proto"
+	"github.com/tailrace/tailrace/proto/record"
+)
+
+// TailOptions say what `tailrace tail` prints.
+type TailOptions struct {
+	Table string
+	From  string // start, end or a time; by default end, or start if Until is set
+	Until string // end or a time; by default never
+	Row   string // as HBase's shell writes it
+	Limit int    // zero for none
+}
+
+// Tail prints a table's changes, each once, until ctx ends or the options say so.
+func (a *App) Tail(ctx context.Context, options TailOptions) error {
+	table, err := a.Config.catalog.Table(options.Table)
+	if err != nil {
+		return fmt.Errorf("table %s: %w", options.Table, err)
+	}
+	row, err := record.Unescape(options.Row)
+	if err != nil {
+		return fmt.Errorf("--row: %w", err)
+	}
+	config, err := a.readerConfig(table, options)
+	if err != nil {
+		return err
+	}
+	reader, err := a.openReader(ctx, config, options.Until == "")
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	defer reader.Close()
+
+	out := bufio.NewWriterSize(a.Out, 64<<10)
+	var notices noticeFilter
+	for printed := 0; ; {
+		messages, err := reader.Read(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return unlessStopped(ctx, err)
+		}
+		for _, m := range messages {
+			if m.Form == pb.Form_FORM_NOTICE && !notices.first(m) || m.Form != pb.Form_FORM_NOTICE && len(row) > 0 && !bytes.Equal(m.Row, row) {
+				continue
+			}
+			if err := a.print(out, m.Record, table); err != nil {
+				return err
+			}
+			if printed++; printed == options.Limit {
+				return out.Flush()
+			}
+		}
+		if err := out.Flush(); err != nil {
+			return err
+		}
+	}
+}
+
+// unlessStopped makes Ctrl-C the ordinary way to end a tail.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (a *App) readerConfig(table catalog.Table, options TailOptions) (config consumers.ReaderConfig, err error) {
+	config = consumers.ReaderConfig{Table: table.Name, Topic: table.Topic.Name, Log: a.Log}
+	now := time.Now()
+	var times []time.Time
+	bound := func(flag, text string) (consumers.Bound, error) {
+		if text == "end" {
+			return consumers.End(), nil
+		}
+		t, err := parseMoment(text, now)
+		if err != nil {
+			return consumers.Bound{}, fmt.Errorf("--%s: %w", flag, err)
+		}
+		times = append(times, t)
+		fmt.Fprintln(a.Notes, "#", flag, t.Format("2006-01-02 15:04:05.000 -07:00"))
+		return consumers.At(t), nil
+	}
+	if options.From == "" && options.Until == "" {
+		options.From = "end"
+	}
+	if options.From != "" && options.From != "start" {
+		if config.From, err = bound("from", options.From); err != nil {
+			return config, err
+		}
+	}
+	if options.Until != "" {
+		if config.Until, err = bound("until", options.Until); err != nil {
+			return config, err
+		}
+	}
+	if len(times) == 2 && times[1].Before(times[0]) {
+		return config, errors.New("--until is before --from; swap them")
+	}
+	config.Kafka, err = a.Config.Kafka.Options()
+	return config, err
+}
+
+// openReader can wait for a table's first change, which is what makes its topic.
+func (a *App) openReader(ctx context.Context, config consumers.ReaderConfig, wait bool) (*consumers.Reader, error) {
+	reader, err := consumers.NewReader(ctx, config)
+	if errors.Is(err, consumers.ErrNoTopic) {
+		missing := fmt.Sprintf("table %s has no topic %s yet%s", config.Table, config.Topic, a.otherTables(ctx, config.Table))
+		if !wait {
+			return nil, errors.New(missing + "; it is made when a peer ships the table's first change")
+		}
+		fmt.Fprintf(a.Notes, "# %s; waiting for its first change\n", missing)
+		if config.From == consumers.End() {
+			config.From = consumers.Bound{} // All that it will hold is new.
+		}
+	}
+	for errors.Is(err, consumers.ErrNoTopic) {
+		select {
+		case <-time.After(250 * time.Millisecond):
+			reader, err = consumers.NewReader(ctx, config)
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if _, refused := errors.AsType[*kafka.RefusedError](err); err != nil && !refused {
+		return nil, a.Config.Kafka.Unreachable(err)
+	}
+	return reader, err
+}
+
+// otherTables helps with a mistyped name, if it can.
+func (a *App) otherTables(ctx context.Context, name string) string {
+	client, err := a.Config.Kafka.Connect()
+	if err != nil {
+		return ""
+	}
+	defer client.Close()
+	tables, err := a.Config.catalog.Published(ctx, client)
+	if err != nil || len(tables) == 0 {
+		return ""
+	}
+	var names []string
+	for _, t := range tables {
+		names = append(names, t.Name)
+	}
+	return " (" + setting.Suggest(name, names) + ")"
+}
+
+// A noticeFilter passes one of the copies that a notice has, one on each partition.
+type noticeFilter struct{ seen map[string]bool }
+
+func (f *noticeFilter) first(m consumers.Message) bool {
+	const most = 100_000
+	if f.seen == nil || len(f.seen) == most {
+		f.seen = map[string]bool{}
+	}
+	id := record.ID(m.Record)
+	defer func() { f.seen[id] = true }()
+	return !f.seen[id]
+}
