@@ -1,0 +1,76 @@
+# Downloads and tools are kept outside the checkout.
+export TAILRACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tailrace
+
+MVN := mvn --batch-mode --quiet
+
+# A folder for each set of versions, so that changing one installs it.
+TOOLS := \
+	github.com/bufbuild/buf/cmd/buf@v1.75.0 \
+	github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 \
+	github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.1-0.20240319094008-0393e58bdf10 \
+	google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2 \
+	google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+TOOLS_BIN := $(TAILRACE_CACHE)/tools-$(firstword $(shell echo $(TOOLS) | cksum))
+WITH_TOOLS := PATH="$(TOOLS_BIN):$$PATH"
+
+PROTOS := $(wildcard proto/tailrace/v1/*.proto)
+ENDPOINT_JAR := bin/tailrace-endpoint-hbase2.jar
+TESTBED_JAR := internal/testbed/java/target/tailrace-testbed.jar
+
+.PHONY: build testbed demo test test-long bench lint generate clean bin/tailrace
+
+build: bin/tailrace $(ENDPOINT_JAR)
+
+bin/tailrace:
+	go build -buildvcs=auto -o $@ ./cmd/tailrace
+
+$(ENDPOINT_JAR): pom.xml bridge/endpoint/pom.xml $(PROTOS) $(shell find bridge/endpoint/src/main -type f)
+	$(MVN) --projects bridge/endpoint -Dmaven.test.skip package
+	mkdir -p bin && cp bridge/endpoint/target/$(@F) $@
+
+$(TESTBED_JAR): pom.xml internal/testbed/java/pom.xml $(PROTOS) $(shell find internal/testbed/java/src -type f)
+	$(MVN) --projects internal/testbed/java package
+
+# What internal/testbed needs in order to start servers.
+testbed: build $(TESTBED_JAR)
+
+demo: testbed
+	go build -o bin/demo ./internal/testbed/demo
+	@exec bin/demo
+
+test: testbed
+	$(MVN) --projects bridge/endpoint test
+	go test ./...
+	go test -tags servers -count=1 -timeout 20m ./internal/e2e
+
+# The same on HBase 2.5 with compressed WALs and several a server, then the slow cases.
+test-long: testbed
+	go test -tags servers -count=1 -timeout 30m ./internal/e2e -hbase 2.5 -multiwal
+	go test -tags servers,long -count=1 -timeout 30m ./internal/e2e -run '^TestLong'
+
+bench: testbed
+	go run ./internal/testbed/bench $(BENCH_FLAGS)
+
+# javac's lint runs, with warnings as errors, whenever Java is compiled.
+lint: $(TOOLS_BIN)/installed
+	$(WITH_TOOLS) buf lint
+	$(WITH_TOOLS) buf format --diff --exit-code
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(WITH_TOOLS) buf generate --output "$$fresh" && \
+		for file in $$(cd "$$fresh" && find . -type f); do \
+			cmp -s "$$file" "$$fresh/$$file" || { echo "$$file is stale; run make generate"; exit 1; }; \
+		done
+	go mod tidy -diff
+	go vet -tags servers,long ./...
+	$(WITH_TOOLS) golangci-lint run
+	$(MVN) test-compile
+	shellcheck .ci/run
+
+generate: $(TOOLS_BIN)/installed
+	$(WITH_TOOLS) buf generate
+
+$(TOOLS_BIN)/installed:
+	for tool in $(TOOLS); do GOBIN="$(TOOLS_BIN)" go install "$$tool" || exit 1; done
+	touch "$@"
+
+clean:
+	rm -rf bin bridge/endpoint/target internal/testbed/java/target

@@ -1,0 +1,111 @@
+// Command demo is `make demo`: a real HBase and Kafka, chat traffic, and `tailrace tail` showing it.
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/tailrace/tailrace/internal/testbed"
+)
+
+const config = `kafka: {brokers: [%s]}
+http: {listen: ${HTTP}}
+bridge: {listen: ${BRIDGE}}
+stores:
+  main: %s
+tables:
+  messages:
+    store: main
+    columns: {"d:from": string, "d:text": string, "d:likes": int64}
+`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx)
+	interrupted := ctx.Err() != nil
+	stop()
+	if !interrupted {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+	say("stopped; no server or data is left")
+}
+
+func say(text string) { fmt.Println("==", text) }
+
+// run ends only with an error, which is ctx's if the user stopped it.
+func run(ctx context.Context) error {
+	bed, err := testbed.New(ctx)
+	if err != nil {
+		return err
+	}
+	defer bed.Close()
+	bed.Progress = say
+	hbase, kafka, err := bed.StartBoth(ctx, testbed.HBaseOptions{}, testbed.KafkaOptions{})
+	if err != nil {
+		return err
+	}
+
+	say("starting the bridge: tailrace run")
+	tailrace, err := bed.NewTailrace(fmt.Sprintf(config, kafka.Bootstrap(), hbase.URL))
+	if err != nil {
+		return err
+	}
+	if err := tailrace.Start(ctx); err != nil {
+		return err
+	}
+	if err := hbase.CreateTable(ctx, testbed.Table{Name: "messages", Families: []string{"d"}, Splits: [][]byte{[]byte("m")}}); err != nil {
+		return err
+	}
+	if err := addPeer(ctx, tailrace, hbase); err != nil {
+		return err
+	}
+
+	say("in another terminal, try:")
+	fmt.Printf("export TAILRACE_CONFIG=%s\nbin/tailrace check\nbin/tailrace tail messages --from start --limit 3 --json\ncurl -s %s/metrics | grep ^tailrace\n",
+		tailrace.ConfigFile, tailrace.HTTPAddress)
+	say("writing to HBase, and reading from Kafka: tailrace tail messages (Ctrl-C stops everything)")
+	command := tailrace.Command(ctx, "tail", "messages", "--from", "start")
+	command.Stdout = os.Stdout
+	tail, err := bed.Start("tail", command)
+	if err != nil {
+		return err
+	}
+	var c chat
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(400 * time.Millisecond):
+			if err := cmp.Or(hbase.Write(ctx, "messages", c.next()), tail.Exited(), tailrace.Exited()); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// addPeer adds the peer that `tailrace peer` prints.
+func addPeer(ctx context.Context, tailrace *testbed.Tailrace, hbase *testbed.HBase) error {
+	out, err := tailrace.Output(ctx, "peer", "--json")
+	var printed struct {
+		ID, Endpoint, Statement string
+		Tables                  []string
+		Config                  map[string]string
+	}
+	if err := cmp.Or(err, json.Unmarshal([]byte(out), &printed)); err != nil {
+		return err
+	}
+	say("adding the peer that `tailrace peer` prints:")
+	fmt.Println(printed.Statement)
+	peer := testbed.Peer{ID: printed.ID, Endpoint: printed.Endpoint, Config: printed.Config, Tables: map[string][]string{}}
+	for _, table := range printed.Tables {
+		peer.Tables[table] = []string{}
+	}
+	return hbase.AddPeer(ctx, peer)
+}
