@@ -41,12 +41,12 @@ demo: testbed
 test: testbed
 	$(MVN) --projects bridge/endpoint test
 	go test ./...
-	go test -tags servers -count=1 -timeout 20m ./internal/e2e
+	go test -tags servers -count=1 -timeout 20m -parallel 4 ./internal/e2e
 
 # The same on HBase 2.5 with compressed WALs and several a server, then the slow cases.
 test-long: testbed
-	go test -tags servers -count=1 -timeout 30m ./internal/e2e -hbase 2.5 -multiwal
-	go test -tags servers,long -count=1 -timeout 30m ./internal/e2e -run '^TestLong'
+	go test -tags servers -count=1 -timeout 30m -parallel 4 ./internal/e2e -hbase 2.5 -multiwal
+	go test -tags servers,long -count=1 -timeout 30m ./internal/e2e -multiwal -run '^TestLong'
 
 bench: testbed
 	go run ./internal/testbed/bench $(BENCH_FLAGS)

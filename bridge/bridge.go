@@ -69,9 +69,16 @@ func Open(ctx context.Context, config Config, brokers kafka.Config, tables *cata
 func (b *Bridge) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
-	watching.Go(func() { b.brokers.Watch(ctx, b.client, b.heard) })
+	asked, answered := context.WithCancel(ctx)
+	watching.Go(func() {
+		b.brokers.Watch(ctx, b.client, func(err error) {
+			b.heard(err)
+			answered()
+		})
+	})
 
 	b.log.Info("the bridge is listening", "address", b.listener.Addr().String())
+	<-asked.Done() // Callers wait in the listener's queue, so that none is turned away for being early.
 	err := b.server.Run(ctx, b.listener)
 
 	cancel()

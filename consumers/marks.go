@@ -11,8 +11,8 @@ import (
 	pb "github.com/tailrace/tailrace/proto"
 )
 
-// maxLives bounds the rewinds that a mark remembers. Forgetting one can let a repeat through, but loses nothing.
-const maxLives = 8
+// maxSteps bounds a mark. It takes that many write times falling in a row, or restores, to reach it.
+const maxSteps = 16
 
 // marks tell one partition's repeats from its latecomers.
 //
@@ -28,32 +28,67 @@ type marks struct {
 // A logKey includes the peer, because two peers ship one WAL at different speeds.
 type logKey struct{ cluster, peer, group, region string }
 
+// A mark takes a change for a repeat if one was seen at or above its position and written no earlier.
+//
+// Position alone would not do: restoring a snapshot rewinds a region's sequence ids, and what
+// is written afterwards is told by its later time. So a mark keeps each change that no other
+// outdoes in both, which is nearly always just the latest.
 type mark struct {
-	key logKey
-	// A region starts a new life when restoring a snapshot rewinds its sequence ids. The old
-	// ones are kept, since a batch that spans the restore can be delivered again.
-	lives []life
+	key   logKey
+	steps []step // by rising position, and so by falling time
 	used  time.Time
 }
 
-// A life is the highest position, and apart from that the highest write time, seen in it.
-type life struct {
+type step struct {
 	sequence uint64
 	row      []byte
 	written  int64
 }
 
-func (l *life) below(r *pb.Record) bool {
-	return cmp.Or(cmp.Compare(l.sequence, r.Hbase.SequenceId), bytes.Compare(l.row, r.Row)) < 0
+func (s *step) compare(r *pb.Record) int {
+	if s.sequence != r.Hbase.SequenceId {
+		return cmp.Compare(s.sequence, r.Hbase.SequenceId)
+	}
+	return bytes.Compare(s.row, r.Row)
 }
 
 func (m *mark) covers(r *pb.Record) bool {
-	for i := range m.lives {
-		if l := &m.lives[i]; r.CommitTimeMicros <= l.written && !l.below(r) {
+	for i := range m.steps {
+		if s := &m.steps[i]; s.written >= r.CommitTimeMicros && s.compare(r) >= 0 {
 			return true
 		}
 	}
 	return false
+}
+
+// raise adds a change that the mark does not cover, in place of the steps that it outdoes.
+func (m *mark) raise(r *pb.Record) {
+	from := 0
+	for from < len(m.steps) && m.steps[from].written > r.CommitTimeMicros {
+		from++
+	}
+	to := from
+	for to < len(m.steps) && m.steps[to].compare(r) <= 0 {
+		to++
+	}
+	var row []byte
+	if to > from {
+		row = m.steps[from].row[:0]
+	}
+	m.steps = slices.Replace(m.steps, from, to, step{r.Hbase.SequenceId, append(row, r.Row...), r.CommitTimeMicros})
+	if len(m.steps) <= maxSteps {
+		return
+	}
+	// The two closest in time have no restore between them, so one step can stand for both.
+	gap := func(i int) int64 { return m.steps[i].written - m.steps[i+1].written }
+	closest := 0
+	for i := range maxSteps {
+		if gap(i) < gap(closest) {
+			closest = i
+		}
+	}
+	m.steps[closest+1].written = m.steps[closest].written
+	m.steps = slices.Delete(m.steps, closest, closest+1)
 }
 
 // marked reports whether r can be a repeat at all. Images are published once, and snapshot rows are outside the WAL's order.
@@ -98,11 +133,7 @@ func (ms *marks) admit(r *pb.Record, published time.Time) bool {
 	if m.covers(r) {
 		return false
 	}
-	if n := len(m.lives); n == 0 || !m.lives[n-1].below(r) {
-		m.lives = append(slices.Delete(m.lives, 0, max(0, n+1-maxLives)), life{written: r.CommitTimeMicros})
-	}
-	l := &m.lives[len(m.lives)-1]
-	l.sequence, l.row, l.written = o.SequenceId, append(l.row[:0], r.Row...), max(l.written, r.CommitTimeMicros)
+	m.raise(r)
 	return true
 }
 

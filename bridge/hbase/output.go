@@ -3,6 +3,7 @@ package hbase
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -25,7 +26,9 @@ type output struct {
 	routes      map[string]*route // by HBase's name for the table
 	rows        rows
 	partitioner *kafka.Partitioner
-	record      pb.Record
+	record      pb.Record // what the current entry's records share
+	shared      []byte    // the same, serialized
+	own         pb.Record // the rest of the current one
 
 	filling *kafka.Wave
 	sent    chan error // the outcome of the wave that is with Kafka, if one is
@@ -56,72 +59,103 @@ func (o *output) add(ctx context.Context, e *pb.WalEntry, cells []byte) error {
 		return malformed(fmt.Sprintf("%s: %v", position(e), err))
 	}
 	if loaded == nil && !o.rows.more() {
-		return nil // Only markers, and perhaps of a system table, which must not get a topic.
+		return nil // Only markers, perhaps of a table that the peer does not ship and that must not get a topic.
 	}
 	to, err := o.route(ctx, e)
 	if err != nil {
 		return err
 	}
 	r := &o.record
-	r.Table, r.CommitTimeMicros = to.table.Name, e.WriteTimeMillis*1000
+	r.Form, r.Table, r.CommitTimeMicros = pb.Form_FORM_DELTA, to.table.Name, e.WriteTimeMillis*1000
 	r.Hbase.Region, r.Hbase.SequenceId, r.Hbase.EarlierClusterIds = e.Region, e.SequenceId, e.EarlierClusterIds
-
 	if loaded != nil {
-		r.Form, r.Row, r.Cells, r.Notice = pb.Form_FORM_NOTICE, nil, nil, &pb.Notice{Kind: &pb.Notice_BulkLoad{BulkLoad: loaded}}
-		for partition := range to.topic.Partitions() {
-			if err := o.put(ctx, e, to, partition, nil); err != nil {
-				return err
-			}
+		if err := o.addNotice(ctx, e, to, &pb.Notice{Kind: &pb.Notice_BulkLoad{BulkLoad: loaded}}); err != nil {
+			return err
 		}
 		to.tally.bulkLoads++
+	}
+	return o.addRows(ctx, e, to)
+}
+
+// addNotice gives every partition a copy.
+func (o *output) addNotice(ctx context.Context, e *pb.WalEntry, to *route, notice *pb.Notice) error {
+	r := o.whole()
+	r.Form, r.Notice = pb.Form_FORM_NOTICE, notice
+	for partition := range to.topic.Partitions() {
+		if err := o.put(ctx, e, r, to, partition, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addRows is the hot path. What an entry's rows share is serialized once, since protobuf messages may be concatenated.
+func (o *output) addRows(ctx context.Context, e *pb.WalEntry, to *route) (err error) {
+	size := o.record.SizeVT()
+	o.shared = slices.Grow(o.shared[:0], size)[:size]
+	if _, err := o.record.MarshalToSizedBufferVT(o.shared); err != nil {
+		return err
 	}
 	var region []byte
 	if to.table.Key == catalog.KeyRegion {
 		region = []byte(e.Region)
 	}
-	for o.rows.more() {
-		r.Form, r.Notice = pb.Form_FORM_DELTA, nil
-		r.Row, r.Cells = o.rows.next()
+	for own := &o.own; o.rows.more(); {
+		own.Row, own.Cells = o.rows.next()
 		key := region
 		if key == nil {
-			key = r.Row
+			key = own.Row
 		}
-		if err := o.put(ctx, e, to, o.partitioner.Partition(to.topic, key), key); err != nil {
+		partition := o.partitioner.Partition(to.topic, key)
+		if size := len(o.shared) + own.SizeVT(); size <= to.topic.Room(key) {
+			err = o.encode(ctx, o.shared, own, size, to, partition, key)
+		} else {
+			r := o.whole()
+			r.Row, r.Cells = own.Row, own.Cells
+			err = o.put(ctx, e, r, to, partition, key)
+		}
+		if err != nil {
 			return err
 		}
-		to.tally.add(len(r.Cells), e)
+		to.tally.add(len(own.Cells), e)
 	}
 	return nil
 }
 
-// put adds the current record to a partition, in parts if it is too large for the topic.
-func (o *output) put(ctx context.Context, e *pb.WalEntry, to *route, partition int32, key []byte) error {
-	size, room := o.record.SizeVT(), to.topic.Room(key)
-	if size <= room {
-		return o.encode(ctx, &o.record, size, to, partition, key)
-	}
-	parts, err := record.Split(&o.record, room)
-	if err != nil {
-		to.metrics.failures.Inc()
-		return status.Errorf(codes.FailedPrecondition, "%s: %v; raise max.message.bytes on topic %s", position(e), err, to.table.Topic.Name)
+// whole returns a new record with the fields that the current entry's records share.
+func (o *output) whole() *pb.Record {
+	r := &o.record
+	return &pb.Record{FormatVersion: r.FormatVersion, Form: r.Form, Table: r.Table, CommitTimeMicros: r.CommitTimeMicros, Hbase: r.Hbase}
+}
+
+// put adds a record to a partition, in parts if it is too large for the topic.
+func (o *output) put(ctx context.Context, e *pb.WalEntry, r *pb.Record, to *route, partition int32, key []byte) (err error) {
+	parts := []*pb.Record{r}
+	if room := to.topic.Room(key); r.SizeVT() > room {
+		if parts, err = record.Split(r, room); err != nil {
+			to.metrics.failures.Inc()
+			return status.Errorf(codes.FailedPrecondition, "%s: %v; raise max.message.bytes on topic %s", position(e), err, to.table.Topic.Name)
+		}
+		to.tally.split++
 	}
 	for _, part := range parts {
-		if err := o.encode(ctx, part, part.SizeVT(), to, partition, key); err != nil {
+		if err := o.encode(ctx, nil, part, part.SizeVT(), to, partition, key); err != nil {
 			return err
 		}
 	}
-	to.tally.split++
 	return nil
 }
 
-func (o *output) encode(ctx context.Context, r *pb.Record, size int, to *route, partition int32, key []byte) error {
+// encode adds a Kafka record of the given size, whose value is some serialized fields and then r's.
+func (o *output) encode(ctx context.Context, fields []byte, r *pb.Record, size int, to *route, partition int32, key []byte) error {
 	if o.filling.Size() > 0 && o.filling.Size()+size > waveSize {
 		if err := o.send(ctx); err != nil {
 			return err
 		}
 	}
 	to.tally.bytes += size
-	_, err := r.MarshalToSizedBufferVT(o.filling.Add(to.topic, partition, key, size))
+	value := o.filling.Add(to.topic, partition, key, size)
+	_, err := r.MarshalToSizedBufferVT(value[copy(value, fields):])
 	return err
 }
 
@@ -149,7 +183,7 @@ func (o *output) send(ctx context.Context) error {
 		for m, t := range tallies {
 			m.published(t, time.Now())
 		}
-		if w.Size() <= waveSize { // One that a huge record has stretched is not worth keeping.
+		if w.Size() <= 2*waveSize { // One that a huge record has stretched is not worth keeping.
 			w.Reset()
 			o.sink.waves.Put(w)
 		}

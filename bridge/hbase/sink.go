@@ -27,8 +27,8 @@ const (
 	maxChunk = 1 << 20
 	// streamWindow is what a call can send before it is read, and so what a waiting one costs.
 	streamWindow = 256 << 10
-	// waveSize is how much of a batch is encoded before it is published.
-	waveSize = 2 << 20
+	// waveSize is how much of a batch is encoded before it is published. Larger ones fall out of the CPU's caches.
+	waveSize = 1 << 20
 )
 
 // Limits bound what a Sink takes on.

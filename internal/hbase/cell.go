@@ -88,17 +88,12 @@ func (kv KeyValue) Row() []byte {
 	return kv[keyStart+2:][:binary.BigEndian.Uint16(kv[keyStart:])]
 }
 
-func (kv KeyValue) column() (family, qualifier []byte) {
-	keyEnd := keyStart + int(binary.BigEndian.Uint32(kv))
-	column := kv[keyStart+2+len(kv.Row()) : keyEnd-9]
-	return column[1:][:column[0]], column[1:][column[0]:]
-}
-
 // Fill sets c's HBase fields from the cell. They share kv's memory.
 func (kv KeyValue) Fill(c *pb.Cell) {
 	keyEnd := keyStart + int(binary.BigEndian.Uint32(kv))
 	valueEnd := keyEnd + int(binary.BigEndian.Uint32(kv[4:]))
-	c.Family, c.Qualifier = kv.column()
+	column := kv[keyStart+2+len(kv.Row()) : keyEnd-9]
+	c.Family, c.Qualifier = column[1:][:column[0]], column[1:][column[0]:]
 	c.Timestamp = int64(binary.BigEndian.Uint64(kv[keyEnd-9:]))
 	c.Kind = kindOf(kv[keyEnd-1])
 	c.Value = kv[keyEnd:valueEnd]

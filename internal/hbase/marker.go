@@ -1,7 +1,7 @@
 package hbase
 
 import (
-	"bytes"
+	"encoding/binary"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -13,8 +13,9 @@ import (
 // IsMarker reports whether the cell is a note that HBase wrote to its WAL, and no table's data.
 // The qualifier alone does not tell: a user's column may have the same.
 func (kv KeyValue) IsMarker() bool {
-	family, qualifier := kv.column()
-	return string(family) == "METAFAMILY" && bytes.HasPrefix(qualifier, []byte("HBASE::"))
+	const start = "\x0aMETAFAMILY" + "HBASE::" // the family's length, the family, and how the qualifier begins
+	afterRow := kv[keyStart+2+len(kv.Row()) : keyStart+binary.BigEndian.Uint32(kv)-9]
+	return len(afterRow) >= len(start) && string(afterRow[:len(start)]) == start
 }
 
 // BulkLoad returns what a marker says was bulk-loaded, or nil if it is about something else.

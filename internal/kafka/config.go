@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -103,6 +104,9 @@ func (c Config) Connect(more ...kgo.Opt) (*kgo.Client, error) {
 
 // Unreachable explains an error from a first request to the brokers.
 func (c Config) Unreachable(err error) error {
-	return fmt.Errorf("cannot use Kafka at %s: %w; check `brokers`, `tls` and `sasl` in the config's `kafka` section, "+
-		"or try Tailrace without a Kafka of your own: tailrace run --embedded", strings.Join(setting.Strings(c.Brokers), ","), err)
+	remedy := "check that it runs, and `brokers`, `tls` and `sasl` in the config's `kafka` section"
+	if slices.Equal(c.Brokers, DefaultConfig().Brokers) {
+		remedy = "name yours in the config, as kafka: {brokers: [HOST:PORT]}, or start a stand-in with `tailrace run --embedded`"
+	}
+	return fmt.Errorf("cannot use Kafka at %s: %w; %s", strings.Join(setting.Strings(c.Brokers), ","), err, remedy)
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +18,7 @@ import (
 
 // A Bed is a scratch folder and the processes that run in it.
 type Bed struct {
+	Ports
 	Dir string
 	// Progress is told of steps that take a while. It may be nil.
 	Progress func(string)
@@ -30,7 +29,6 @@ type Bed struct {
 
 	mu        sync.Mutex
 	processes []*Process
-	ports     map[int]bool
 }
 
 // New makes an empty Bed. It brings the checkout's binary and jars up to date first.
@@ -44,7 +42,7 @@ func New(ctx context.Context) (*Bed, error) {
 		return nil, fmt.Errorf("make testbed: %w\n%s", err, out)
 	}
 	dir, err := os.MkdirTemp("", "tailrace-")
-	return &Bed{Dir: dir, checkout: checkout, ports: map[int]bool{}}, err
+	return &Bed{Dir: dir, checkout: checkout}, err
 }
 
 // Path returns where a file of the checkout is.
@@ -63,21 +61,6 @@ func (b *Bed) Stop() {
 func (b *Bed) Close() error {
 	b.Stop()
 	return os.RemoveAll(b.Dir)
-}
-
-// FreeAddress returns a loopback address that nothing listens on. Its port is below those
-// that systems give to outgoing connections, so it stays free while its server restarts.
-func (b *Bed) FreeAddress() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for {
-		port := 12000 + rand.IntN(20000)
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
-		if err == nil && listener.Close() == nil && !b.ports[port] {
-			b.ports[port] = true
-			return listener.Addr().String()
-		}
-	}
 }
 
 // folder makes a new folder with the given files in it.
@@ -108,11 +91,6 @@ func Await(ctx context.Context, condition func() error) error {
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
 	}
-}
-
-func portOf(address string) string {
-	_, port, _ := net.SplitHostPort(address)
-	return port
 }
 
 // StartBoth starts HBase and Kafka side by side.

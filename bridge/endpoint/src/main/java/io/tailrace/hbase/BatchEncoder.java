@@ -17,9 +17,9 @@ import java.util.UUID;
 import java.util.function.Predicate;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.KeyValueUtil;
-import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.hadoop.hbase.wal.WAL;
+import org.apache.hadoop.hbase.wal.WALEdit;
 import org.apache.hadoop.hbase.wal.WALKey;
 import org.apache.hadoop.hbase.wal.WALKeyImpl;
 
@@ -94,9 +94,9 @@ final class BatchEncoder extends OutputStream {
       sizes[index++] = size;
       unsent += size;
       largest = Math.max(largest, size);
-      TableName table = entry.getKey().getTableName();
-      if (!table.isSystemTable()) { // Replication markers pass all of HBase's filters.
-        tables.add(table.getNameAsString());
+      // A replication marker passes all of HBase's filters, under the name of any table at all.
+      if (size > 0 && !WALEdit.isMetaEditFamily(entry.getEdit().getCells().get(0))) {
+        tables.add(entry.getKey().getTableName().getNameAsString());
       }
     }
     return Batch.newBuilder()

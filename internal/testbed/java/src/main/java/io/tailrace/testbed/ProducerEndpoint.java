@@ -1,13 +1,23 @@
 package io.tailrace.testbed;
 
 import static com.google.protobuf.UnsafeByteOperations.unsafeWrap;
+import static io.tailrace.v1.Cell.FAMILY_FIELD_NUMBER;
+import static io.tailrace.v1.Cell.KIND_FIELD_NUMBER;
+import static io.tailrace.v1.Cell.QUALIFIER_FIELD_NUMBER;
+import static io.tailrace.v1.Cell.TIMESTAMP_FIELD_NUMBER;
+import static io.tailrace.v1.Cell.VALUE_FIELD_NUMBER;
 
 import com.google.protobuf.ByteString;
+import com.google.protobuf.CodedOutputStream;
+import com.google.protobuf.WireFormat;
 import io.tailrace.v1.CellKind;
 import io.tailrace.v1.Form;
 import io.tailrace.v1.HBaseOrigin;
 import io.tailrace.v1.Record;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -63,28 +73,55 @@ public final class ProducerEndpoint extends IdleEndpoint {
               .build()
               .toByteArray();
       List<Cell> cells = entry.getEdit().getCells();
-      for (int i = 0; i < cells.size(); ) {
-        Cell first = cells.get(i);
-        byte[] row = CellUtil.cloneRow(first);
-        Record.Builder record = Record.newBuilder().setRow(unsafeWrap(row));
-        do {
-          record.addCells(put(cells.get(i++)));
-        } while (i < cells.size() && CellUtil.matchingRows(first, cells.get(i)));
-        producer.send(new ProducerRecord<>(topic, row, Bytes.add(shared, record.build().toByteArray())), done);
+      for (int from = 0, to = 1; from < cells.size(); from = to++) {
+        while (to < cells.size() && CellUtil.matchingRows(cells.get(from), cells.get(to))) {
+          to++;
+        }
+        byte[] row = CellUtil.cloneRow(cells.get(from));
+        producer.send(new ProducerRecord<>(topic, row, serialize(shared, row, cells, from, to)), done);
       }
     }
     producer.flush();
     return !failed.get();
   }
 
-  private static io.tailrace.v1.Cell put(Cell c) {
-    return io.tailrace.v1.Cell.newBuilder()
-        .setFamily(unsafeWrap(c.getFamilyArray(), c.getFamilyOffset(), c.getFamilyLength()))
-        .setQualifier(unsafeWrap(c.getQualifierArray(), c.getQualifierOffset(), c.getQualifierLength()))
-        .setTimestamp(c.getTimestamp())
-        .setKind(CellKind.CELL_KIND_PUT)
-        .setValue(unsafeWrap(c.getValueArray(), c.getValueOffset(), c.getValueLength()))
-        .build();
+  /** Writes straight into one array, which costs less than protobuf's builders. */
+  private static byte[] serialize(byte[] shared, byte[] row, List<Cell> cells, int from, int to) {
+    int size = shared.length + fieldSize(row.length);
+    for (int i = from; i < to; i++) {
+      size += fieldSize(cellSize(cells.get(i)));
+    }
+    byte[] value = Arrays.copyOf(shared, size);
+    CodedOutputStream out = CodedOutputStream.newInstance(value, shared.length, size - shared.length);
+    try {
+      out.writeByteArray(Record.ROW_FIELD_NUMBER, row);
+      for (int i = from; i < to; i++) {
+        Cell c = cells.get(i);
+        out.writeTag(Record.CELLS_FIELD_NUMBER, WireFormat.WIRETYPE_LENGTH_DELIMITED);
+        out.writeUInt32NoTag(cellSize(c));
+        out.writeByteArray(FAMILY_FIELD_NUMBER, c.getFamilyArray(), c.getFamilyOffset(), c.getFamilyLength());
+        out.writeByteArray(QUALIFIER_FIELD_NUMBER, c.getQualifierArray(), c.getQualifierOffset(), c.getQualifierLength());
+        out.writeInt64(TIMESTAMP_FIELD_NUMBER, c.getTimestamp());
+        out.writeEnum(KIND_FIELD_NUMBER, CellKind.CELL_KIND_PUT_VALUE);
+        out.writeByteArray(VALUE_FIELD_NUMBER, c.getValueArray(), c.getValueOffset(), c.getValueLength());
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    out.checkNoSpaceLeft();
+    return value;
+  }
+
+  private static int cellSize(Cell c) {
+    return fieldSize(c.getFamilyLength())
+        + fieldSize(c.getQualifierLength())
+        + CodedOutputStream.computeInt64Size(TIMESTAMP_FIELD_NUMBER, c.getTimestamp())
+        + CodedOutputStream.computeEnumSize(KIND_FIELD_NUMBER, CellKind.CELL_KIND_PUT_VALUE)
+        + fieldSize(c.getValueLength());
+  }
+
+  private static int fieldSize(int length) {
+    return 1 + CodedOutputStream.computeUInt32SizeNoTag(length) + length;
   }
 
   @Override

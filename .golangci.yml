@@ -1,0 +1,70 @@
+version: "2"
+
+run:
+  build-tags: [servers, long]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - gocritic
+    - gosec
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    gosec:
+      excludes:
+        - G104 # errcheck's job
+        - G115 # integer conversions are how binary formats are read
+        - G304 # the user names the files
+    misspell:
+      ignore-rules: [mesages, mian, brokres]
+    depguard:
+      # A package imports only the layers below it. docs/architecture.md lists them.
+      rules:
+        contract:
+          files: ["**/proto/**", "!$test"]
+          deny:
+            - {pkg: github.com/tailrace/tailrace/internal, desc: the contract stands alone}
+            - {pkg: github.com/tailrace/tailrace/consumers, desc: the contract stands alone}
+        parts:
+          files: ["**/internal/{catalog,check,hbase,kafka,serve,setting}/**", "!$test"]
+          deny:
+            - {pkg: github.com/tailrace/tailrace/internal/stores, desc: coordination is above the parts}
+        below-the-library:
+          files: ["**/internal/{catalog,check,hbase,kafka,serve,setting,stores}/**", "!$test"]
+          deny:
+            - {pkg: github.com/tailrace/tailrace/consumers, desc: the library is above}
+        services:
+          files: ["$all", "!**/internal/app/**", "!**/bridge/**"]
+          deny:
+            - {pkg: github.com/tailrace/tailrace/bridge, desc: only internal/app imports services}
+        app:
+          files: ["$all", "!**/cmd/tailrace/**"]
+          deny:
+            - {pkg: github.com/tailrace/tailrace/internal/app, desc: only the command imports it}
+        testbed:
+          files: ["$all", "!$test", "!**/internal/testbed/**"]
+          deny:
+            - {pkg: github.com/tailrace/tailrace/internal/testbed, desc: it is for tests}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # The testbed starts programs, and its randomness guards nothing.
+      - {path: '(_test\.go$|^internal/testbed/)', linters: [gosec]}
+      - {path: '_test\.go$', linters: [errcheck], source: '^\s*(go|defer) '}
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/tailrace/tailrace]

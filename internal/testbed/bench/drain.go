@@ -1,0 +1,234 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/tailrace/tailrace/internal/testbed"
+	"github.com/tailrace/tailrace/proto/record"
+)
+
+const (
+	regions    = 8
+	partitions = 8
+)
+
+// A workload is a backlog of rows with 20-byte keys and 100 random bytes.
+type workload struct {
+	name        string
+	rows        int
+	cells       int
+	clientBatch int
+	batched     bool
+}
+
+func workloads() []workload {
+	return []workload{
+		{"one_cell", 3_000_000, 1, 1000, true},
+		{"five_cells", 1_000_000, 5, 1000, true},
+		{"small_entries", 400_000, 1, 8, false}, // 8 rows over 8 regions give 1.5 an entry
+	}
+}
+
+// A contender is a kind of peer.
+type contender int
+
+const (
+	idle contender = iota
+	producer
+	tailrace
+	tailraceSnappy
+	contenders
+)
+
+func (c contender) String() string {
+	return [...]string{"An endpoint that does nothing", "A tuned Java producer in the RegionServer", "Tailrace", "Tailrace with snappy, its default"}[c]
+}
+
+// A trial is one peer, which drains the whole backlog.
+type trial struct {
+	peer  testbed.Peer
+	topic string // empty for the idle endpoint
+}
+
+// A result is rows a second, then the CPU of the RegionServer, the bridge and Kafka.
+type result [4]float64
+
+const (
+	rate = iota
+	regionServerCPU
+	bridgeCPU
+	kafkaCPU
+)
+
+// drain writes one backlog behind a disabled peer for every contender and round, and enables them one at a time.
+func (b *bench) drain(ctx context.Context, w workload) error {
+	table := testbed.Table{Name: w.name, Families: []string{"d"}}
+	for i := 1; i < regions; i++ {
+		table.Splits = append(table.Splits, []byte{byte(i * 256 / regions)})
+	}
+	// A new peer starts at the beginning of the current WAL file, which should hold nothing else.
+	if err := cmp.Or(b.hbase.CreateTable(ctx, table), b.hbase.RollLogs(ctx)); err != nil {
+		return err
+	}
+	var trials []trial
+	for round := range b.rounds + 1 {
+		for c := range contenders {
+			trials = append(trials, b.trial(w, c, round))
+		}
+	}
+	if b.profiles != "" {
+		trials = append(trials, b.trial(w, tailrace, b.rounds+1))
+	}
+	for _, t := range trials {
+		if err := b.hbase.AddPeer(ctx, t.peer); err != nil {
+			return err
+		}
+	}
+	progress(fmt.Sprintf("%s: writing %d rows", w.name, w.rows))
+	if err := cmp.Or(b.hbase.Fill(ctx, w.name, w.rows, w.cells, w.clientBatch), b.hbase.Flush(ctx, w.name)); err != nil {
+		return err
+	}
+	syscall.Sync() // Or writing it back would slow the first rounds.
+
+	var results [contenders][]result
+	for i, t := range trials {
+		round, c := i/int(contenders), contender(i)%contenders
+		if round > b.rounds {
+			if err := b.profile(ctx, w, t, results[tailrace][0]); err != nil {
+				return err
+			}
+			continue
+		}
+		r, err := b.measure(ctx, w, t)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c, err)
+		}
+		progress(fmt.Sprintf("%s, round %d: %.0fk rows a second, CPU %.2f: %s", w.name, round, r[rate]/1000, r[regionServerCPU:], c))
+		if round > 0 {
+			results[c] = append(results[c], r)
+		}
+	}
+	b.report(w, results)
+	return b.hbase.DropTable(ctx, w.name)
+}
+
+func (b *bench) trial(w workload, c contender, round int) trial {
+	id := fmt.Sprintf("%c%d%d", w.name[0], c, round)
+	t := trial{
+		peer:  testbed.Peer{ID: id, Tables: map[string][]string{w.name: {}}, Disabled: true},
+		topic: record.Topic(id, w.name, record.DefaultSuffix),
+	}
+	switch c {
+	case idle:
+		t.topic, t.peer.Endpoint = "", "io.tailrace.testbed.IdleEndpoint"
+		t.peer.Config = map[string]string{"done.file": filepath.Join(b.bed.Dir, id), "done.cells": strconv.Itoa(w.rows * w.cells)}
+	case producer:
+		t.peer.Endpoint = "io.tailrace.testbed.ProducerEndpoint"
+		t.peer.Config = map[string]string{"brokers": b.kafka.Bootstrap(), "topic": t.topic}
+	default:
+		t.peer.Endpoint = testbed.TailraceEndpoint
+		t.peer.Config = map[string]string{"bridge.addresses": b.tailrace.Address, "topic.name.prefix": id}
+		if c == tailrace {
+			t.peer.Config["kafka.config.compression.type"] = "none"
+		}
+	}
+	return t
+}
+
+// measure times a trial from enabling its peer until the last row is in Kafka.
+func (b *bench) measure(ctx context.Context, w workload, t trial) (result, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	if t.topic != "" {
+		if _, err := b.admin.CreateTopic(ctx, partitions, 1, nil, t.topic); err != nil {
+			return result{}, err
+		}
+	}
+	processes := []*testbed.Process{b.hbase.RegionServers[0].Process, b.tailrace.Process, b.kafka.Brokers[0]}
+	before, err := cpuSeconds(processes...)
+	if err != nil {
+		return result{}, err
+	}
+	start := time.Now()
+	enabled := make(chan error, 1)
+	go func() { enabled <- b.hbase.EnablePeer(ctx, t.peer.ID) }()
+	for done := false; !done; {
+		time.Sleep(20 * time.Millisecond)
+		if done, err = b.drained(ctx, w, t); cmp.Or(ctx.Err(), err) != nil {
+			return result{}, cmp.Or(ctx.Err(), err)
+		}
+	}
+	r := result{rate: float64(w.rows) / time.Since(start).Seconds()}
+	after, err := cpuSeconds(processes...)
+	if err := cmp.Or(err, <-enabled, b.hbase.RemovePeer(ctx, t.peer.ID)); err != nil {
+		return r, err
+	}
+	for i := range processes {
+		r[regionServerCPU+i] = (after[i] - before[i]) / float64(w.rows) * 1e6
+	}
+	if t.topic != "" {
+		_, err = b.admin.DeleteTopic(ctx, t.topic)
+	}
+	return r, err
+}
+
+func (b *bench) drained(ctx context.Context, w workload, t trial) (bool, error) {
+	if t.topic == "" {
+		_, err := os.Stat(t.peer.Config["done.file"])
+		return err == nil, nil
+	}
+	ends, _ := b.admin.ListEndOffsets(ctx, t.topic) // A new topic has no leaders at first; ctx bounds the wait.
+	var count int64
+	for _, end := range ends[t.topic] {
+		count += max(0, end.Offset)
+	}
+	if count > int64(w.rows) {
+		return false, fmt.Errorf("%d records arrived for %d rows", count, w.rows)
+	}
+	return count == int64(w.rows), nil
+}
+
+// profile runs a trial under the profiler, for about as long as the last one took.
+func (b *bench) profile(ctx context.Context, w workload, t trial, last result) error {
+	measured := make(chan error, 1)
+	go func() {
+		_, err := b.measure(ctx, w, t)
+		measured <- err
+	}()
+	profile, err := b.tailrace.Get(ctx, fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", 2+float64(w.rows)/last[rate]))
+	return cmp.Or(<-measured, err, os.MkdirAll(b.profiles, 0o750), os.WriteFile(filepath.Join(b.profiles, w.name+".pprof"), profile, 0o600))
+}
+
+func (b *bench) report(w workload, results [contenders][]result) {
+	fmt.Printf("\n| %s, %d rows | Rows a second | Slowest to fastest | RegionServer CPU | Bridge CPU | Kafka CPU |\n|---|---|---|---|---|---|\n", w.name, w.rows)
+	var medians [contenders]result
+	for c := range contenders {
+		var columns [len(result{})][]float64
+		for _, r := range results[c] {
+			for i, value := range r {
+				columns[i] = append(columns[i], value)
+			}
+		}
+		m := &medians[c]
+		for i, column := range columns {
+			m[i] = quantile(column, 0.5)
+		}
+		fmt.Printf("| %s | %.0fk | %.0fk to %.0fk | %.2f | %.2f | %.2f |\n",
+			c, m[rate]/1000, quantile(columns[rate], 0)/1000, quantile(columns[rate], 1)/1000, m[regionServerCPU], m[bridgeCPU], m[kafkaCPU])
+	}
+
+	ours, theirs, floor := medians[tailrace], medians[producer], medians[idle][regionServerCPU]
+	if ratio := ours[rate] / theirs[rate]; w.batched {
+		b.judge(ratio >= 1, fmt.Sprintf("%s: %.2f times the Java producer's rate; the goal is 1", w.name, ratio))
+	}
+	added := (ours[regionServerCPU] - floor) / (theirs[regionServerCPU] - floor)
+	b.judge(added < 0.5, fmt.Sprintf("%s: %.2f of the CPU that the Java producer adds to the RegionServer; the goal is under 0.5", w.name, added))
+	b.judge(ours[bridgeCPU] < 2, fmt.Sprintf("%s: the bridge takes %.2f CPU-seconds a million rows; the goal is under 2", w.name, ours[bridgeCPU]))
+}

@@ -1,0 +1,105 @@
+// Command bench is `make bench`: Tailrace beside its baselines, in one run, on real servers. It needs Linux.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/internal/testbed"
+)
+
+const config = `kafka: {brokers: [%s]}
+http: {listen: ${HTTP}, profiling: true}
+bridge: {listen: ${BRIDGE}}
+`
+
+// A bench is the servers, and what the flags ask for.
+type bench struct {
+	only     string
+	rounds   int
+	profiles string
+
+	bed      *testbed.Bed
+	hbase    *testbed.HBase
+	kafka    *testbed.Kafka
+	tailrace *testbed.Tailrace
+	admin    *kadm.Client
+	verdicts []string
+}
+
+func main() {
+	var b bench
+	flag.StringVar(&b.only, "only", "", "run only the parts whose name contains this")
+	flag.IntVar(&b.rounds, "rounds", 3, "rounds to take the median of, after one that warms up")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder for the bridge's CPU profiles, taken in one more round")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := b.run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func progress(text string) { fmt.Fprintln(os.Stderr, text) }
+
+func (b *bench) run(ctx context.Context) (err error) {
+	if b.bed, err = testbed.New(ctx); err != nil {
+		return err
+	}
+	defer b.bed.Close()
+	b.bed.Progress, b.bed.FullSpeed = progress, true
+	// Compactions would take CPU from whoever happens to be measured.
+	options := testbed.HBaseOptions{Heap: "4g", Site: map[string]string{"hbase.regionserver.compaction.enabled": "false", "hbase.hstore.blockingStoreFiles": "1000"}}
+	if b.hbase, b.kafka, err = b.bed.StartBoth(ctx, options, testbed.KafkaOptions{}); err != nil {
+		return err
+	}
+	if b.tailrace, err = b.bed.NewTailrace(fmt.Sprintf(config, b.kafka.Bootstrap())); err != nil {
+		return err
+	}
+	if err := b.tailrace.Start(ctx); err != nil {
+		return err
+	}
+	if b.admin, err = kadm.NewOptClient(kgo.SeedBrokers(b.kafka.Addresses...)); err != nil {
+		return err
+	}
+	defer b.admin.Close()
+
+	fmt.Printf("%d cores, shared by all servers. The median of %d rounds. CPU is in seconds a million rows.\n", runtime.NumCPU(), b.rounds)
+	for _, w := range workloads() {
+		if strings.Contains(w.name, b.only) {
+			if err := b.drain(ctx, w); err != nil {
+				return fmt.Errorf("%s: %w", w.name, err)
+			}
+		}
+	}
+	if strings.Contains("latency", b.only) {
+		if err := b.latency(ctx); err != nil {
+			return fmt.Errorf("latency: %w", err)
+		}
+	}
+	peak, err := peakMiB(b.tailrace.Process)
+	b.judge(peak < 256, fmt.Sprintf("the bridge's peak resident memory is %.0f MiB; the goal is under 256", peak))
+	fmt.Printf("\n%s\n", strings.Join(b.verdicts, "\n"))
+	return err
+}
+
+// judge records whether a goal was met. A miss is a result, not an error.
+func (b *bench) judge(met bool, text string) {
+	verdict := "MISSED "
+	if met {
+		verdict = "met    "
+	}
+	b.verdicts = append(b.verdicts, verdict+text)
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/tailrace/tailrace/internal/testbed"
+)
+
+// cpuSeconds returns the user and system time that each process has used.
+func cpuSeconds(processes ...*testbed.Process) ([]float64, error) {
+	var seconds []float64
+	for _, p := range processes {
+		proc, err := procfs.NewProc(p.PID())
+		if err != nil {
+			return nil, err
+		}
+		stat, err := proc.Stat()
+		if err != nil {
+			return nil, err
+		}
+		seconds = append(seconds, stat.CPUTime())
+	}
+	return seconds, nil
+}
+
+func peakMiB(p *testbed.Process) (float64, error) {
+	proc, err := procfs.NewProc(p.PID())
+	if err != nil {
+		return 0, err
+	}
+	status, err := proc.NewStatus()
+	return float64(status.VmHWM) / (1 << 20), err
+}
+
+// quantile returns the value that a share q of the values are below.
+func quantile(values []float64, q float64) float64 {
+	return slices.Sorted(slices.Values(values))[min(int(q*float64(len(values))), len(values)-1)]
+}

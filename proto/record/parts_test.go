@@ -1,0 +1,112 @@
+package record_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/tailrace/tailrace/proto"
+	"github.com/tailrace/tailrace/proto/record"
+)
+
+func split(t *testing.T, r *pb.Record, limit int) []*pb.Record {
+	t.Helper()
+	parts, err := record.Split(r, limit)
+	require.NoError(t, err)
+	for _, part := range parts {
+		require.LessOrEqual(t, part.SizeVT(), limit)
+	}
+	return parts
+}
+
+// Several producers send the same two records, each cut to its own size. All but one die at random.
+func TestInterleavedAndAbandonedPartsJoinInOrder(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		records := []*pb.Record{delta("a", bytes.Repeat([]byte("abc"), 500)), delta("b", bytes.Repeat([]byte("defgh"), 400))}
+		var producers [][]*pb.Record
+		for i := range 1 + random.IntN(4) {
+			limit := 200 + random.IntN(500)
+			parts := append(split(t, records[0], limit), split(t, records[1], limit)...)
+			if i > 0 {
+				parts = parts[:random.IntN(len(parts)+1)]
+			}
+			producers = append(producers, parts)
+		}
+		var joiner record.Joiner
+		var firsts []byte
+		for len(producers[0]) > 0 {
+			parts := &producers[random.IntN(len(producers))]
+			if len(*parts) == 0 {
+				continue
+			}
+			whole, err := joiner.Join(0, (*parts)[0])
+			require.NoError(t, err)
+			if random.IntN(8) > 0 { // or else the part is written twice
+				*parts = (*parts)[1:]
+			}
+			if whole != nil {
+				require.True(t, proto.Equal(records[whole.Row[0]-'a'], whole))
+				if !bytes.Contains(firsts, whole.Row) {
+					firsts = append(firsts, whole.Row...)
+				}
+			}
+		}
+		require.Equal(t, "ab", string(firsts), "seed %d", seed)
+	}
+}
+
+func TestPartsOfOtherPartitionsAndOfAMissedStartGiveNothing(t *testing.T) {
+	var joiner record.Joiner
+	for i, part := range split(t, delta("r", make([]byte, 1000)), 300) {
+		whole, err := joiner.Join(int32(min(i, 1)), part)
+		require.NoError(t, err)
+		require.Nil(t, whole)
+	}
+	joiner.Forget(1, func(*pb.Record) bool { return true })
+	assert.Equal(t, 1, joiner.Unfinished())
+	joiner.Forget(0, func(part *pb.Record) bool { return string(part.Row) == "r" })
+	assert.Zero(t, joiner.Unfinished())
+}
+
+func TestAJoinerAtItsLimitNeverLosesAChangeInSilence(t *testing.T) {
+	joiner := record.Joiner{Limit: 400}
+	a, b := split(t, delta("a", make([]byte, 1000)), 400), split(t, delta("b", make([]byte, 1000)), 400)
+	for _, part := range []*pb.Record{a[0], b[0]} {
+		_, err := joiner.Join(0, part)
+		require.NoError(t, err)
+	}
+	_, err := joiner.Join(0, a[1])
+	require.ErrorContains(t, err, "was let go")
+
+	var whole *pb.Record
+	for _, part := range a {
+		whole, err = joiner.Join(0, part)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, "a", string(whole.GetRow()), "a producer that starts again is heard")
+}
+
+func TestDamagedPartsAreErrors(t *testing.T) {
+	for name, damage := range map[string]func(*pb.Record){
+		"a flipped byte": func(r *pb.Record) { r.Part.Data[5]++ },
+		"too large":      func(r *pb.Record) { r.Part.Size = record.MaxSize + 1 },
+		"past the end":   func(r *pb.Record) { r.Part.Offset = r.Part.Size },
+		"no part":        func(r *pb.Record) { r.Part = nil },
+	} {
+		parts := split(t, delta("r", make([]byte, 300)), 400)
+		require.Len(t, parts, 2)
+		damage(parts[1])
+		var joiner record.Joiner
+		_, err := joiner.Join(0, parts[0])
+		require.NoError(t, err)
+		_, err = joiner.Join(0, parts[1])
+		assert.Error(t, err, name)
+	}
+	_, err := record.Split(delta("r", make([]byte, 300)), 100)
+	assert.ErrorContains(t, err, "room for 100")
+}
