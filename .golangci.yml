@@ -21,13 +21,13 @@ linters:
     - unparam
     - usetesting
   settings:
+    errcheck:
+      exclude-functions: [(*math/rand/v2.ChaCha8).Read]
     gosec:
       excludes:
         - G104 # errcheck's job
         - G115 # integer conversions are how binary formats are read
         - G304 # the user names the files
-    misspell:
-      ignore-rules: [mesages, mian, brokres]
     depguard:
       # A package imports only the layers below it. docs/architecture.md lists them.
       rules:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/tailrace/tailrace/internal/check"
@@ -22,7 +23,7 @@ func (a *App) Check(ctx context.Context) error {
 	_, err := config.HTTP.Load()
 	own.Failed(setting.In("http", err))
 
-	findings := append(own.Findings, config.catalog.Check(ctx, config.Kafka)...)
+	findings := slices.Concat(own.Findings, config.catalog.Check(ctx, config.Kafka))
 	for _, name := range config.storeNames() {
 		findings = append(findings, config.Stores[name].Check(ctx, name)...)
 	}

@@ -75,7 +75,7 @@ func (a *App) Tail(ctx context.Context, options TailOptions) error {
 
 // unlessStopped makes Ctrl-C the ordinary way to end a tail.
 func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
+	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"archive/zip"
 	"encoding/binary"
 	"io"
+	"maps"
 	"strings"
 	"testing"
 
@@ -70,12 +71,10 @@ func TestKafkaRefusesTwoTopicsThatDifferByADotAndAnUnderscore(t *testing.T) {
 func TestAPeersConfigNamesAndKeysTheTopic(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, testbed.Table{Name: "tuned"})
-	for key, value := range map[string]string{
+	maps.Copy(p.peer.Config, map[string]string{
 		"topic.name.prefix": "cdc", "topic.name.suffix": "", "kafka.key": "region",
 		"kafka.config.acks": "0", "kafka.config.bootstrap.servers": "127.0.0.1:1", "kafka.config.sasl.jaas.config": "password=not-for-logs",
-	} {
-		p.peer.Config[key] = value
-	}
+	})
 	p.topic = "cdc-tuned"
 	p.startBridge("")
 	p.addPeer(p.peer)

@@ -39,7 +39,8 @@ func (w *Wave) Add(t *Topic, partition int32, key []byte, valueSize int) []byte 
 	}
 	b = binary.AppendVarint(b, int64(valueSize))
 	value := b[len(b) : len(b)+valueSize]
-	w.bodies = append(b[:len(b)+valueSize], 0) // no headers
+	b = append(b[:len(b)+valueSize], 0) // no headers
+	w.bodies = b
 
 	r := &w.runs[w.runsOf(t)+int(partition)]
 	r.records = append(r.records, span{start, len(w.bodies)})

@@ -125,7 +125,7 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value) error {
 	if v.Kind() == reflect.Pointer {
 		return d.optional(n, v)
 	}
-	if _, text := v.Addr().Interface().(encoding.TextUnmarshaler); !text {
+	if _, text := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); !text {
 		switch v.Kind() {
 		case reflect.Struct:
 			return d.section(n, v)
@@ -158,7 +158,7 @@ func (d *decoder) section(n *yaml.Node, v reflect.Value) error {
 			fields[key] = v.FieldByIndex(f.Index)
 		}
 	}
-	if short, ok := v.Interface().(Shorthand); ok && n.Kind == yaml.ScalarNode {
+	if short, ok := reflect.TypeAssert[Shorthand](v); ok && n.Kind == yaml.ScalarNode {
 		return d.decode(n, fields[short.ShorthandKey()])
 	}
 	return d.eachKey(n, func(key string, value *yaml.Node) error {
@@ -240,7 +240,7 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value) error {
 	if err != nil {
 		return err
 	}
-	if u, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
 		return u.UnmarshalText([]byte(text))
 	}
 	switch {

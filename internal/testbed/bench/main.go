@@ -78,13 +78,13 @@ func (b *bench) run(ctx context.Context) (err error) {
 
 	fmt.Printf("%d cores, shared by all servers. The median of %d rounds. CPU is in seconds a million rows.\n", runtime.NumCPU(), b.rounds)
 	for _, w := range workloads() {
-		if strings.Contains(w.name, b.only) {
+		if b.wants(w.name) {
 			if err := b.drain(ctx, w); err != nil {
 				return fmt.Errorf("%s: %w", w.name, err)
 			}
 		}
 	}
-	if strings.Contains("latency", b.only) {
+	if b.wants("latency") {
 		if err := b.latency(ctx); err != nil {
 			return fmt.Errorf("latency: %w", err)
 		}
@@ -94,6 +94,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 	fmt.Printf("\n%s\n", strings.Join(b.verdicts, "\n"))
 	return err
 }
+
+func (b *bench) wants(part string) bool { return strings.Contains(part, b.only) }
 
 // judge records whether a goal was met. A miss is a result, not an error.
 func (b *bench) judge(met bool, text string) {

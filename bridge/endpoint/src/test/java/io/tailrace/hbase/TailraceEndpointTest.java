@@ -51,7 +51,7 @@ class TailraceEndpointTest {
   private enum Manner {
     HONEST,
     MISCOUNTS,
-    ACKNOWLEDGES_NOTHING,
+    ANSWERS_THEN_FAILS,
     DEAF
   }
 
@@ -94,10 +94,8 @@ class TailraceEndpointTest {
         @Override
         public void onHalfClose() {
           call.sendHeaders(new Metadata());
-          if (manner != Manner.ACKNOWLEDGES_NOTHING) {
-            call.sendMessage(ReplicateResponse.newBuilder().setEntryCount(entries).build());
-          }
-          call.close(Status.OK, new Metadata());
+          call.sendMessage(ReplicateResponse.newBuilder().setEntryCount(entries).build());
+          call.close(manner == Manner.ANSWERS_THEN_FAILS ? Status.UNAVAILABLE : Status.OK, new Metadata());
         }
       };
     }
@@ -181,9 +179,9 @@ class TailraceEndpointTest {
   @Test
   void onlyAWholeAcknowledgementCounts() throws IOException {
     FakeBridge miscounts = new FakeBridge(Manner.MISCOUNTS);
-    FakeBridge mute = new FakeBridge(Manner.ACKNOWLEDGES_NOTHING);
-    start("bridge.addresses", miscounts.address + "," + mute.address);
-    while (miscounts.calls.get() < 2 || mute.calls.get() < 2) {
+    FakeBridge fails = new FakeBridge(Manner.ANSWERS_THEN_FAILS);
+    start("bridge.addresses", miscounts.address + "," + fails.address);
+    while (miscounts.calls.get() < 2 || fails.calls.get() < 2) {
       assertFalse(endpoint.replicate(batchOf(1)));
     }
   }
