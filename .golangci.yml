@@ -23,6 +23,8 @@ linters:
   settings:
     errcheck:
       exclude-functions: [(*math/rand/v2.ChaCha8).Read]
+    misspell:
+      ignore-rules: [adresses]
     gosec:
       excludes:
         - G104 # errcheck's job

@@ -71,12 +71,23 @@ func (f *fixture) requireRows(want string, r *Reader) {
 	require.Equal(f, want, got)
 }
 
+func split(t *testing.T, r *pb.Record) (parts []*pb.Record) {
+	whole, err := r.MarshalVT()
+	require.NoError(t, err)
+	for value, err := range record.Split(whole, 400) {
+		require.NoError(t, err)
+		part, err := record.Decode(value)
+		require.NoError(t, err)
+		parts = append(parts, part)
+	}
+	return parts
+}
+
 func TestPartsAreJoinedAndRepeatsDropped(t *testing.T) {
 	f := newFixture(t)
 	large := change("wal", 2, "b", 2)
 	large.Cells = []*pb.Cell{{Kind: pb.CellKind_CELL_KIND_PUT, Value: make([]byte, 1000)}}
-	parts, err := record.Split(large, 400)
-	require.NoError(t, err)
+	parts := split(t, large)
 	a := change("wal", 1, "a", 1)
 	f.produce(a, parts[0], parts[1], change("other", 1, "x", 1), a)
 	f.produce(parts...)
@@ -84,9 +95,7 @@ func TestPartsAreJoinedAndRepeatsDropped(t *testing.T) {
 
 	// A producer died halfway, and the change came again smaller, with fewer families.
 	large.Hbase.SequenceId, large.Row = 4, []byte("d")
-	parts, err = record.Split(large, 400)
-	require.NoError(t, err)
-	f.produce(parts[0], change("wal", 4, "d", 2))
+	f.produce(split(t, large)[0], change("wal", 4, "d", 2))
 
 	r := f.reader(Bound{}, End())
 	f.requireRows("axbcd", r)

@@ -23,6 +23,7 @@ type call struct {
 	sink   *Sink
 	stream pb.ReplicationService_ReplicateServer
 
+	inbox    inbox
 	batch    *pb.Batch
 	out      *output
 	warnings []string
@@ -109,18 +110,12 @@ func (c *call) read(ctx context.Context, chunk *pb.ReplicateRequest) error {
 
 // receive gives up on a caller that is connected but silent, since it holds a share of the buffer.
 func (c *call) receive() (*pb.ReplicateRequest, error) {
-	type received struct {
-		chunk *pb.ReplicateRequest
-		err   error
-	}
-	done := make(chan received, 1)
-	go func() {
-		chunk, err := c.stream.Recv() // returns at the latest when the call does
-		done <- received{chunk, err}
-	}()
+	done := make(chan error, 1)
+	c.inbox.chunk = nil
+	go func() { done <- c.stream.RecvMsg(&c.inbox) }() // returns at the latest when the call does
 	select {
-	case r := <-done:
-		return r.chunk, r.err
+	case err := <-done:
+		return c.inbox.chunk, err
 	case <-time.After(c.sink.limits.Patience):
 		return nil, status.Errorf(codes.DeadlineExceeded, "the caller sent nothing for %s", c.sink.limits.Patience)
 	}

@@ -27,8 +27,7 @@ type output struct {
 	rows        rows
 	partitioner *kafka.Partitioner
 	record      pb.Record // what the current entry's records share
-	shared      []byte    // the same, serialized
-	own         pb.Record // the rest of the current one
+	value       []byte    // the record being serialized
 
 	filling *kafka.Wave
 	sent    chan error // the outcome of the wave that is with Kafka, if one is
@@ -66,7 +65,7 @@ func (o *output) add(ctx context.Context, e *pb.WalEntry, cells []byte) error {
 		return err
 	}
 	r := &o.record
-	r.Form, r.Table, r.CommitTimeMicros = pb.Form_FORM_DELTA, to.table.Name, e.WriteTimeMillis*1000
+	r.Table, r.CommitTimeMicros = to.table.Name, e.WriteTimeMillis*1000
 	r.Hbase.Region, r.Hbase.SequenceId, r.Hbase.EarlierClusterIds = e.Region, e.SequenceId, e.EarlierClusterIds
 	if loaded != nil {
 		if err := o.addNotice(ctx, e, to, &pb.Notice{Kind: &pb.Notice_BulkLoad{BulkLoad: loaded}}); err != nil {
@@ -79,84 +78,67 @@ func (o *output) add(ctx context.Context, e *pb.WalEntry, cells []byte) error {
 
 // addNotice gives every partition a copy.
 func (o *output) addNotice(ctx context.Context, e *pb.WalEntry, to *route, notice *pb.Notice) error {
-	r := o.whole()
-	r.Form, r.Notice = pb.Form_FORM_NOTICE, notice
-	for partition := range to.topic.Partitions() {
-		if err := o.put(ctx, e, r, to, partition, nil); err != nil {
-			return err
-		}
+	o.record.Form, o.record.Notice = pb.Form_FORM_NOTICE, notice
+	value, err := o.record.MarshalVT()
+	for partition := int32(0); partition < to.topic.Partitions() && err == nil; partition++ {
+		err = o.put(ctx, e, to, partition, nil, value)
 	}
-	return nil
+	return err
 }
 
-// addRows is the hot path. What an entry's rows share is serialized once, since protobuf messages may be concatenated.
-func (o *output) addRows(ctx context.Context, e *pb.WalEntry, to *route) (err error) {
-	size := o.record.SizeVT()
-	o.shared = slices.Grow(o.shared[:0], size)[:size]
-	if _, err := o.record.MarshalToSizedBufferVT(o.shared); err != nil {
+// addRows is the hot path. What an entry's rows share is serialized once, and each row's own fields follow it.
+func (o *output) addRows(ctx context.Context, e *pb.WalEntry, to *route) error {
+	o.record.Form, o.record.Notice = pb.Form_FORM_DELTA, nil
+	shared := o.record.SizeVT()
+	o.value = slices.Grow(o.value[:0], shared)[:shared]
+	if _, err := o.record.MarshalToSizedBufferVT(o.value); err != nil {
 		return err
 	}
 	var region []byte
 	if to.table.Key == catalog.KeyRegion {
 		region = []byte(e.Region)
 	}
-	for own := &o.own; o.rows.more(); {
-		own.Row, own.Cells = o.rows.next()
-		key := region
-		if key == nil {
-			key = own.Row
+	for o.rows.more() {
+		value, key, cells := o.rows.next(o.value[:shared])
+		if o.value = value; region != nil {
+			key = region
 		}
-		partition := o.partitioner.Partition(to.topic, key)
-		if size := len(o.shared) + own.SizeVT(); size <= to.topic.Room(key) {
-			err = o.encode(ctx, o.shared, own, size, to, partition, key)
-		} else {
-			r := o.whole()
-			r.Row, r.Cells = own.Row, own.Cells
-			err = o.put(ctx, e, r, to, partition, key)
-		}
-		if err != nil {
+		if err := o.put(ctx, e, to, o.partitioner.Partition(to.topic, key), key, value); err != nil {
 			return err
 		}
-		to.tally.add(len(own.Cells), e)
+		to.tally.add(cells, e)
 	}
 	return nil
 }
 
-// whole returns a new record with the fields that the current entry's records share.
-func (o *output) whole() *pb.Record {
-	r := &o.record
-	return &pb.Record{FormatVersion: r.FormatVersion, Form: r.Form, Table: r.Table, CommitTimeMicros: r.CommitTimeMicros, Hbase: r.Hbase}
-}
-
-// put adds a record to a partition, in parts if it is too large for the topic.
-func (o *output) put(ctx context.Context, e *pb.WalEntry, r *pb.Record, to *route, partition int32, key []byte) (err error) {
-	parts := []*pb.Record{r}
-	if room := to.topic.Room(key); r.SizeVT() > room {
-		if parts, err = record.Split(r, room); err != nil {
+// put adds a serialized record to a partition, in parts if it is too large for the topic.
+func (o *output) put(ctx context.Context, e *pb.WalEntry, to *route, partition int32, key, value []byte) error {
+	room := to.topic.Room(key)
+	if len(value) <= room {
+		return o.fill(ctx, to, partition, key, value)
+	}
+	for part, err := range record.Split(value, room) {
+		if err != nil {
 			to.metrics.failures.Inc()
 			return status.Errorf(codes.FailedPrecondition, "%s: %v; raise max.message.bytes on topic %s", position(e), err, to.table.Topic.Name)
 		}
-		to.tally.split++
-	}
-	for _, part := range parts {
-		if err := o.encode(ctx, nil, part, part.SizeVT(), to, partition, key); err != nil {
+		if err := o.fill(ctx, to, partition, key, part); err != nil {
 			return err
 		}
 	}
+	to.tally.split++
 	return nil
 }
 
-// encode adds a Kafka record of the given size, whose value is some serialized fields and then r's.
-func (o *output) encode(ctx context.Context, fields []byte, r *pb.Record, size int, to *route, partition int32, key []byte) error {
-	if o.filling.Size() > 0 && o.filling.Size()+size > waveSize {
+func (o *output) fill(ctx context.Context, to *route, partition int32, key, value []byte) error {
+	if o.filling.Size() > 0 && o.filling.Size()+len(value) > waveSize {
 		if err := o.send(ctx); err != nil {
 			return err
 		}
 	}
-	to.tally.bytes += size
-	value := o.filling.Add(to.topic, partition, key, size)
-	_, err := r.MarshalToSizedBufferVT(value[copy(value, fields):])
-	return err
+	to.tally.bytes += len(value)
+	o.filling.Add(to.topic, partition, key, value)
+	return nil
 }
 
 // send hands the filled wave to Kafka, once the one before it is acknowledged.

@@ -43,6 +43,10 @@ func parsePeer(config map[string]string) (p peer, warnings []string, err error) 
 }
 
 func (p *peer) set(key, value string) error {
+	// HBase cannot remove a key, so emptying one takes it back. An empty prefix or suffix is a choice.
+	if value == "" && key != keyPrefix && key != keySuffix {
+		return nil
+	}
 	switch key {
 	case keyStore:
 		p.store = value
@@ -60,5 +64,5 @@ func (p *peer) set(key, value string) error {
 	if name, ok := strings.CutPrefix(key, keyTuning); ok {
 		return p.tuning.Set(name, value)
 	}
-	return errors.New("unknown key; " + setting.Suggest(key, []string{keyStore, keyPrefix, keySuffix, keyKey, keyTuning + "*"}))
+	return errors.New("unknown key, which '' takes back; " + setting.Suggest(key, []string{keyStore, keyPrefix, keySuffix, keyKey, keyTuning + "*"}))
 }

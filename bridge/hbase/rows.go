@@ -11,9 +11,8 @@ import (
 
 // rows cuts WAL entries into rows. It reuses its memory from one entry to the next.
 type rows struct {
-	left  []hbase.KeyValue // of the current entry, in row order
-	all   []hbase.KeyValue
-	cells []*pb.Cell
+	left []hbase.KeyValue // of the current entry, in row order
+	all  []hbase.KeyValue
 }
 
 // load checks a whole entry before any of it is used, and returns what it says was bulk-loaded, if anything.
@@ -56,16 +55,13 @@ func (r *rows) load(block []byte) (loaded *pb.BulkLoad, err error) {
 
 func (r *rows) more() bool { return len(r.left) > 0 }
 
-// next returns the next row. Its cells are valid until the following call.
-func (r *rows) next() (row []byte, cells []*pb.Cell) {
+// next appends the next row's key and cells to a serialized record.
+func (r *rows) next(record []byte) (_, row []byte, cells int) {
 	row = r.left[0].Row()
-	n := 0
-	for ; n < len(r.left) && (n == 0 || bytes.Equal(r.left[n].Row(), row)); n++ {
-		if n == len(r.cells) {
-			r.cells = append(r.cells, new(pb.Cell))
-		}
-		r.left[n].Fill(r.cells[n])
+	record = r.left[0].AppendRow(record)
+	for ; cells < len(r.left) && (cells == 0 || bytes.Equal(r.left[cells].Row(), row)); cells++ {
+		record = r.left[cells].AppendCell(record)
 	}
-	r.left = r.left[n:]
-	return row, r.cells[:n]
+	r.left = r.left[cells:]
+	return record, row, cells
 }

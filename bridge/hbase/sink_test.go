@@ -291,14 +291,14 @@ func TestASilentCallerLosesItsShareOfTheBuffer(t *testing.T) {
 
 func TestAPeersConfigIsRefusedOrWarnedOfByKey(t *testing.T) {
 	for config, want := range map[[2]string]string{
-		{"topic.name.prefx", "x"}:    `topic.name.prefx: unknown key; did you mean "topic.name.prefix"?`,
+		{"topic.name.prefx", "x"}:    `topic.name.prefx: unknown key, which '' takes back; did you mean "topic.name.prefix"?`,
 		{"topic.name.suffix", "a b"}: "topic.name.suffix: \"a b\" cannot be part of a topic's name",
 		{"kafka.key", "table"}:       "choose from region, row",
 	} {
 		_, _, err := parsePeer(map[string]string{config[0]: config[1]})
 		assert.ErrorContains(t, err, want)
 	}
-	p, warnings, err := parsePeer(map[string]string{"kafka.key": " REGION ", "kafka.config.acks": "1", "kafka.config.linger.ms": "7"})
+	p, warnings, err := parsePeer(map[string]string{"kafka.key": " REGION ", "kafka.config.acks": "1", "kafka.config.linger.ms": "7", "topic.typo": "", "kafka.config.retries": ""})
 	require.NoError(t, err)
 	assert.Equal(t, catalog.KeyRegion, *p.topics.Key)
 	assert.Equal(t, 7*time.Millisecond, p.tuning.Linger)

@@ -29,7 +29,10 @@ func TestEachMistakeIsNamedAndCorrectingItResumes(t *testing.T) {
 	p.reconfigure("bridge.addresses", "http://bridge:7070")
 	p.awaitServerLog("'http://bridge:7070', which is not HOST:PORT")
 
-	p.reconfigure("bridge.addresses", p.bridge.Address, "bridge.token.file", "/no/such/token")
+	p.reconfigure("bridge.adresses", p.bridge.Address)
+	p.awaitServerLog("bridge.adresses is unknown; set it to ''")
+
+	p.reconfigure("bridge.adresses", "", "bridge.addresses", p.bridge.Address, "bridge.token.file", "/no/such/token")
 	p.awaitServerLog("bridge.token.file cannot be read")
 
 	p.reconfigure("bridge.token.file", "")

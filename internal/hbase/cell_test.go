@@ -1,6 +1,7 @@
 package hbase_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,9 +28,11 @@ func TestACellKeepsItsTags(t *testing.T) {
 	assert.True(t, proto.Equal(want, got), "got %v", got)
 }
 
-// Whatever NextKeyValue accepts can be read without a panic.
+// Whatever NextKeyValue accepts can be read without a panic, and serializes alike by hand and by the generated code.
 func FuzzNextKeyValue(f *testing.F) {
 	good := fake.Cell("row", "d", "q", 1, fake.Put, "value", "\x08ttl")
+	f.Add(fake.Cell("r", "", "", 0, fake.DeleteColumn, "", "\x00"))
+	f.Add(fake.Cell("r", "d", "q", -1, fake.Put, strings.Repeat("v", 20_000), "\xff"+strings.Repeat("t", 200)))
 	for i := range good {
 		f.Add(good[:i])
 		for _, b := range []byte{0, 1, 20, 0x7f, 0xff} {
@@ -48,6 +51,10 @@ func FuzzNextKeyValue(f *testing.F) {
 		if kv.IsMarker() {
 			_, _ = kv.BulkLoad()
 		}
+		want, err := proto.Marshal(&pb.Record{Row: kv.Row(), Cells: []*pb.Cell{&c}})
+		require.NoError(t, err)
+		assert.Equal(t, want, kv.AppendCell(kv.AppendRow(nil)))
+
 		tags := 0
 		for _, tag := range c.Tags {
 			tags += 3 + len(tag.Value)

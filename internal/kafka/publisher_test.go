@@ -48,8 +48,7 @@ func publish(ctx context.Context, p *kafka.Publisher, caller, count int) error {
 	var w kafka.Wave
 	for i := range count {
 		for partition := range topic.Partitions() {
-			value := fmt.Appendf(nil, "%d %d", caller, i)
-			copy(w.Add(topic, partition, nil, len(value)), value)
+			w.Add(topic, partition, nil, fmt.Appendf(nil, "%d %d", caller, i))
 		}
 	}
 	return p.Publish(ctx, &w)
@@ -219,7 +218,9 @@ func TestARecordOfExactlyTheRoomFits(t *testing.T) {
 	require.NoError(t, err)
 	var w kafka.Wave
 	key := []byte("key")
-	rand.NewChaCha8([32]byte{}).Read(w.Add(topic, 0, key, topic.Room(key)))
+	value := make([]byte, topic.Room(key))
+	rand.NewChaCha8([32]byte{}).Read(value)
+	w.Add(topic, 0, key, value)
 	require.NoError(t, p.Publish(ctx, &w))
-	assert.Len(t, k.Records("t")[0].Value, topic.Room(key))
+	assert.Equal(t, value, k.Records("t")[0].Value)
 }

@@ -27,24 +27,20 @@ type span struct{ start, end int }
 // size is an upper bound on what the record takes in a batch.
 func (s span) size() int { return s.end - s.start + recordFraming }
 
-// Add appends a record to a partition, and returns the space for its value, which
-// the caller fills before the next Add. The value must be within t.Room(key).
-func (w *Wave) Add(t *Topic, partition int32, key []byte, valueSize int) []byte {
-	start := len(w.bodies)
-	b := slices.Grow(w.bodies, len(key)+valueSize+bodyFraming)
+// Add copies a record to the end of a partition. The value must be within t.Room(key).
+func (w *Wave) Add(t *Topic, partition int32, key, value []byte) {
+	start, b := len(w.bodies), w.bodies
 	if key == nil {
 		b = binary.AppendVarint(b, -1)
 	} else {
 		b = append(binary.AppendVarint(b, int64(len(key))), key...)
 	}
-	b = binary.AppendVarint(b, int64(valueSize))
-	value := b[len(b) : len(b)+valueSize]
-	b = append(b[:len(b)+valueSize], 0) // no headers
+	b = append(binary.AppendVarint(b, int64(len(value))), value...)
+	b = append(b, 0) // no headers
 	w.bodies = b
 
 	r := &w.runs[w.runsOf(t)+int(partition)]
-	r.records = append(r.records, span{start, len(w.bodies)})
-	return value
+	r.records = append(r.records, span{start, len(b)})
 }
 
 func (w *Wave) runsOf(t *Topic) int {

@@ -67,7 +67,7 @@ func (b *Bed) java(heap string, classpath []string, args ...string) *exec.Cmd {
 		"-cp", strings.Join(classpath, string(os.PathListSeparator)),
 	}
 	if b.FullSpeed {
-		options = append(options, "-Xms"+heap)
+		options = append(options, "-Xms"+heap, "-XX:+AlwaysPreTouch")
 	} else {
 		options = append(options, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 	}

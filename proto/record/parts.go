@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	pb "github.com/tailrace/tailrace/proto"
@@ -13,39 +14,48 @@ import (
 // MaxSize is the largest serialized record that can travel in parts.
 const MaxSize = 1 << 30
 
-// Split cuts r into parts that each serialize to at most limit bytes.
-func Split(r *pb.Record, limit int) ([]*pb.Record, error) {
-	size := r.SizeVT()
-	if size > MaxSize {
-		return nil, fmt.Errorf("the change takes %d bytes, and the limit is %d", size, MaxSize)
-	}
-	whole, err := r.MarshalVT()
-	if err != nil {
-		return nil, err
-	}
-	digest := sha256.Sum256(whole)
-	part := func(offset int, data []byte) *pb.Record {
-		return &pb.Record{
-			FormatVersion: r.FormatVersion, Form: pb.Form_FORM_PART, Table: r.Table,
-			CommitTimeMicros: r.CommitTimeMicros, Hbase: r.Hbase, Row: r.Row, SnapshotId: r.SnapshotId,
-			Part: &pb.Part{Digest: digest[:], Size: uint64(size), Offset: uint64(offset), Data: data},
+// Split cuts a serialized record into serialized parts of at most limit bytes. An error comes first, or not at all.
+func Split(whole []byte, limit int) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		part, room, err := firstPart(whole, limit)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for data := range slices.Chunk(whole, room) {
+			part.Part.Data = data
+			if !yield(part.MarshalVT()) {
+				return
+			}
+			part.Part.Offset += uint64(len(data))
 		}
 	}
-	// The data's tag and length, and the longer length of the Part around it.
-	const framing = 1 + 5 + 4
+}
+
+// firstPart returns a part with no data yet, and how much data each can have.
+func firstPart(whole []byte, limit int) (part *pb.Record, room int, err error) {
+	if len(whole) > MaxSize {
+		return nil, 0, fmt.Errorf("the change takes %d bytes, and the limit is %d", len(whole), MaxSize)
+	}
+	r, err := Decode(whole)
+	if err != nil {
+		return nil, 0, err
+	}
+	digest := sha256.Sum256(whole)
+	part = &pb.Record{
+		FormatVersion: r.FormatVersion, Form: pb.Form_FORM_PART, Table: r.Table,
+		CommitTimeMicros: r.CommitTimeMicros, Hbase: r.Hbase, Row: r.Row, SnapshotId: r.SnapshotId,
+		Part: &pb.Part{Digest: digest[:], Size: uint64(len(whole))},
+	}
+	// The tags and varints of the offset and the data, and the longer length of the Part around them.
+	const framing = 2*(1+5) + 4
 	// Smaller parts would be mostly header.
 	const leastData = 64
-	header := part(size, nil).SizeVT() + framing
+	header := part.SizeVT() + framing
 	if limit < header+leastData {
-		return nil, fmt.Errorf("a part of this change needs %d bytes, and there is room for %d", header+leastData, limit)
+		return nil, 0, fmt.Errorf("a part of this change needs %d bytes, and there is room for %d", header+leastData, limit)
 	}
-	var parts []*pb.Record
-	offset := 0
-	for data := range slices.Chunk(whole, limit-header) {
-		parts = append(parts, part(offset, data))
-		offset += len(data)
-	}
-	return parts, nil
+	return part, limit - header, nil
 }
 
 // A Joiner puts records together from their parts. Parts may repeat, interleave, and

@@ -13,12 +13,14 @@ import (
 	"github.com/tailrace/tailrace/proto/record"
 )
 
-func split(t *testing.T, r *pb.Record, limit int) []*pb.Record {
+func split(t *testing.T, r *pb.Record, limit int) (parts []*pb.Record) {
 	t.Helper()
-	parts, err := record.Split(r, limit)
-	require.NoError(t, err)
-	for _, part := range parts {
-		require.LessOrEqual(t, part.SizeVT(), limit)
+	for value, err := range record.Split(encode(t, r), limit) {
+		require.NoError(t, err)
+		require.LessOrEqual(t, len(value), limit)
+		part, err := record.Decode(value)
+		require.NoError(t, err)
+		parts = append(parts, part)
 	}
 	return parts
 }
@@ -107,6 +109,9 @@ func TestDamagedPartsAreErrors(t *testing.T) {
 		_, err = joiner.Join(0, parts[1])
 		assert.Error(t, err, name)
 	}
-	_, err := record.Split(delta("r", make([]byte, 300)), 100)
-	assert.ErrorContains(t, err, "room for 100")
+	var refusal error
+	for _, err := range record.Split(encode(t, delta("r", make([]byte, 300))), 100) {
+		refusal = err
+	}
+	assert.ErrorContains(t, refusal, "room for 100")
 }

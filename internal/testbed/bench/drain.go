@@ -17,6 +17,8 @@ import (
 const (
 	regions    = 8
 	partitions = 8
+	// warmUps is how many rounds the JVMs need to finish compiling.
+	warmUps = 2
 )
 
 // A workload is a backlog of rows with 20-byte keys and 100 random bytes.
@@ -78,13 +80,13 @@ func (b *bench) drain(ctx context.Context, w workload) error {
 		return err
 	}
 	var trials []trial
-	for round := range b.rounds + 1 {
+	for round := range warmUps + b.rounds {
 		for c := range contenders {
 			trials = append(trials, b.trial(w, c, round))
 		}
 	}
 	if b.profiles != "" {
-		trials = append(trials, b.trial(w, tailrace, b.rounds+1))
+		trials = append(trials, b.trial(w, tailrace, warmUps+b.rounds))
 	}
 	for _, t := range trials {
 		if err := b.hbase.AddPeer(ctx, t.peer); err != nil {
@@ -100,7 +102,7 @@ func (b *bench) drain(ctx context.Context, w workload) error {
 	var results [contenders][]result
 	for i, t := range trials {
 		round, c := i/int(contenders), contender(i)%contenders
-		if round > b.rounds {
+		if round == warmUps+b.rounds {
 			if err := b.profile(ctx, w, t, results[tailrace][0]); err != nil {
 				return err
 			}
@@ -111,7 +113,7 @@ func (b *bench) drain(ctx context.Context, w workload) error {
 			return fmt.Errorf("%s: %w", c, err)
 		}
 		progress(fmt.Sprintf("%s, round %d: %.0fk rows a second, CPU %.2f: %s", w.name, round, r[rate]/1000, r[regionServerCPU:], c))
-		if round > 0 {
+		if round >= warmUps {
 			results[c] = append(results[c], r)
 		}
 	}

@@ -39,7 +39,7 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.only, "only", "", "run only the parts whose name contains this")
-	flag.IntVar(&b.rounds, "rounds", 3, "rounds to take the median of, after one that warms up")
+	flag.IntVar(&b.rounds, "rounds", 5, "rounds to take the median of, after two that warm up")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder for the bridge's CPU profiles, taken in one more round")
 	flag.Parse()
 
@@ -61,7 +61,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 	defer b.bed.Close()
 	b.bed.Progress, b.bed.FullSpeed = progress, true
 	// Compactions would take CPU from whoever happens to be measured.
-	options := testbed.HBaseOptions{Heap: "4g", Site: map[string]string{"hbase.regionserver.compaction.enabled": "false", "hbase.hstore.blockingStoreFiles": "1000"}}
+	options := testbed.HBaseOptions{Heap: "3g", Site: map[string]string{"hbase.regionserver.compaction.enabled": "false", "hbase.hstore.blockingStoreFiles": "1000"}}
 	if b.hbase, b.kafka, err = b.bed.StartBoth(ctx, options, testbed.KafkaOptions{}); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
 import io.grpc.Status;
 import io.grpc.protobuf.lite.ProtoLiteUtils;
-import io.tailrace.v1.ReplicateRequest;
 import io.tailrace.v1.ReplicateResponse;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -16,17 +15,17 @@ import java.util.function.BooleanSupplier;
 
 /** One call of Replicate. It sends a chunk only when the bridge has room, so memory stays bounded. */
 final class BatchCall implements AutoCloseable {
-  static final MethodDescriptor<ReplicateRequest, ReplicateResponse> METHOD =
-      MethodDescriptor.<ReplicateRequest, ReplicateResponse>newBuilder()
+  static final MethodDescriptor<byte[], ReplicateResponse> METHOD =
+      MethodDescriptor.<byte[], ReplicateResponse>newBuilder()
           .setType(MethodDescriptor.MethodType.CLIENT_STREAMING)
           .setFullMethodName("tailrace.v1.ReplicationService/Replicate")
-          .setRequestMarshaller(ProtoLiteUtils.marshaller(ReplicateRequest.getDefaultInstance()))
+          .setRequestMarshaller(new Serialized())
           .setResponseMarshaller(ProtoLiteUtils.marshaller(ReplicateResponse.getDefaultInstance()))
           .build();
   static final Metadata.Key<String> AUTHORIZATION =
       Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER);
 
-  private final ClientCall<ReplicateRequest, ReplicateResponse> call;
+  private final ClientCall<byte[], ReplicateResponse> call;
   private final long timeoutMillis;
   private final Semaphore events = new Semaphore(0);
   private volatile ReplicateResponse response;
@@ -62,7 +61,7 @@ final class BatchCall implements AutoCloseable {
     call.request(1);
   }
 
-  void send(ReplicateRequest chunk) throws BridgeException {
+  void send(byte[] chunk) throws BridgeException {
     await(() -> status != null || call.isReady());
     if (status != null) {
       throw failure();

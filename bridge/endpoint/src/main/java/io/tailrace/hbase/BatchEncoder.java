@@ -1,148 +1,181 @@
 package io.tailrace.hbase;
 
+import static com.google.protobuf.CodedOutputStream.computeBoolSize;
+import static com.google.protobuf.CodedOutputStream.computeByteArraySize;
+import static com.google.protobuf.CodedOutputStream.computeInt64Size;
+
 import com.google.protobuf.ByteString;
-import com.google.protobuf.UnsafeByteOperations;
+import com.google.protobuf.CodedOutputStream;
+import com.google.protobuf.WireFormat;
 import io.tailrace.v1.Batch;
 import io.tailrace.v1.ReplicateRequest;
 import io.tailrace.v1.WalEntry;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
-import java.util.LinkedHashSet;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.UUID;
 import java.util.function.Predicate;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.KeyValueUtil;
+import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.hadoop.hbase.wal.WAL;
 import org.apache.hadoop.hbase.wal.WALEdit;
 import org.apache.hadoop.hbase.wal.WALKey;
 import org.apache.hadoop.hbase.wal.WALKeyImpl;
 
-/** Cuts one batch into chunks. Cells are copied as they are; the bridge does the rest. */
+/**
+ * Cuts one batch into serialized ReplicateRequests. Cells are copied as they are, and entries are
+ * written field by field, since protobuf's builders would cost the RegionServer more than all else here.
+ */
 final class BatchEncoder extends OutputStream {
   /** Under half of G1's smallest region, so that a chunk is ordinary short-lived garbage. */
-  static final int CHUNK_BYTES = 256 << 10;
+  private static final int CHUNK_BYTES = 256 << 10;
 
   /** Takes each chunk in turn. */
   interface Destination {
-    void send(ReplicateRequest chunk) throws BridgeException;
+    void send(byte[] chunk) throws BridgeException;
   }
 
   private final UUID clusterId;
-  private final String peerId;
-  private final Map<String, String> peerConfig;
-  private final Predicate<WALKey> tableDropped;
-  private final byte[] length = new byte[Integer.BYTES];
+  private final Batch.Builder batch;
+  private final Predicate<WALKey> isDropped;
+  private final Destination destination;
 
-  private Destination destination;
-  private ReplicateRequest.Builder chunk = ReplicateRequest.newBuilder();
-  private int entryBytes;
+  private final Map<TableName, Boolean> dropped = new HashMap<>();
+  private final byte[] length = new byte[Integer.BYTES];
+  private final ByteArrayOutputStream fieldBytes = new ByteArrayOutputStream();
+  private final CodedOutputStream fields = CodedOutputStream.newInstance(fieldBytes);
   private byte[] cells;
   private int filled;
-  private long unsent;
 
-  BatchEncoder(
-      UUID clusterId, String peerId, Map<String, String> peerConfig, Predicate<WALKey> tableDropped) {
+  /** The batch needs only its peer and WAL group set. */
+  BatchEncoder(UUID clusterId, Batch.Builder batch, Predicate<WALKey> isDropped, Destination destination) {
     this.clusterId = clusterId;
-    this.peerId = peerId;
-    this.peerConfig = peerConfig;
-    this.tableDropped = tableDropped;
+    this.batch = batch.setClusterId(ByteString.copyFrom(bytes(clusterId)));
+    this.isDropped = isDropped;
+    this.destination = destination;
   }
 
-  void encode(String walGroup, List<WAL.Entry> entries, Destination to) throws BridgeException {
-    destination = to;
-    long[] sizes = new long[entries.size()];
-    chunk.setBatch(describe(walGroup, entries, sizes));
-    cells = new byte[(int) Math.min(unsent, CHUNK_BYTES)];
-    int index = 0;
+  void encode(List<WAL.Entry> entries) throws BridgeException {
+    long[] sizes = measure(entries);
+    cells = new byte[(int) Math.min(batch.getCellsSize(), CHUNK_BYTES)];
     try {
-      for (WAL.Entry entry : entries) {
-        if (entryBytes >= CHUNK_BYTES) {
-          send();
-        }
-        WalEntry described = describe(entry.getKey(), sizes[index++]);
-        chunk.addEntries(described);
-        entryBytes += described.getSerializedSize();
-        for (Cell cell : entry.getEdit().getCells()) {
-          Bytes.putInt(length, 0, KeyValueUtil.getSerializedSize(cell, true));
-          write(length, 0, length.length);
-          KeyValueUtil.oswrite(cell, this, true);
-        }
+      fields.writeMessage(ReplicateRequest.BATCH_FIELD_NUMBER, batch.build());
+      if (batch.getCellsSize() > CHUNK_BYTES) {
+        send(); // By itself, so that a bridge holds less while the batch waits for its turn.
       }
+      int index = 0;
+      for (WAL.Entry entry : entries) {
+        append(entry, sizes[index++]);
+      }
+      send();
     } catch (BridgeException e) {
       throw e;
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    send();
   }
 
-  private Batch describe(String walGroup, List<WAL.Entry> entries, long[] sizes) {
-    Set<String> tables = new LinkedHashSet<>();
+  /** Completes the batch's description, and returns the size of each entry's cells. */
+  private long[] measure(List<WAL.Entry> entries) {
+    long[] sizes = new long[entries.size()];
+    long total = 0;
     long largest = 0;
     int index = 0;
     for (WAL.Entry entry : entries) {
-      long size = 0;
-      for (Cell cell : entry.getEdit().getCells()) {
-        size += Integer.BYTES + KeyValueUtil.getSerializedSize(cell, true);
-      }
+      long size = measure(entry);
       sizes[index++] = size;
-      unsent += size;
+      total += size;
       largest = Math.max(largest, size);
-      // A replication marker passes all of HBase's filters, under the name of any table at all.
-      if (size > 0 && !WALEdit.isMetaEditFamily(entry.getEdit().getCells().get(0))) {
-        tables.add(entry.getKey().getTableName().getNameAsString());
-      }
     }
-    return Batch.newBuilder()
-        .setClusterId(bytes(clusterId))
-        .setPeerId(peerId)
-        .setWalGroup(walGroup)
-        .setEntryCount(entries.size())
-        .setCellsSize(unsent)
-        .setLargestEntrySize(largest)
-        .putAllPeerConfig(peerConfig)
-        .addAllTables(tables)
-        .build();
+    batch.setEntryCount(sizes.length).setCellsSize(total).setLargestEntrySize(largest);
+    return sizes;
   }
 
-  private WalEntry describe(WALKeyImpl key, long size) {
-    WalEntry.Builder entry =
-        WalEntry.newBuilder()
-            .setTable(key.getTableName().getNameAsString())
-            .setRegion(Bytes.toString(key.getEncodedRegionName()))
-            .setSequenceId(key.getSequenceId())
-            .setWriteTimeMillis(key.getWriteTime())
-            .setCellsSize(size)
-            .setTableDropped(tableDropped.test(key));
-    // HBase has just added this cluster's own id at the end.
-    List<UUID> clusters = key.getClusterIds();
+  private long measure(WAL.Entry entry) {
+    List<Cell> all = entry.getEdit().getCells();
+    long size = 0;
+    for (int i = 0; i < all.size(); i++) {
+      size += Integer.BYTES + KeyValueUtil.getSerializedSize(all.get(i), true);
+    }
+    TableName table = entry.getKey().getTableName();
+    // A replication marker passes all of HBase's filters, under the name of any table at all.
+    if (!dropped.containsKey(table) && size > 0 && !WALEdit.isMetaEditFamily(all.get(0))) {
+      dropped.put(table, isDropped.test(entry.getKey()));
+      batch.addTables(table.getNameAsString());
+    }
+    return size;
+  }
+
+  private void append(WAL.Entry entry, long size) throws IOException {
+    if (fieldBytes.size() >= CHUNK_BYTES / 2) {
+      send();
+    }
+    describe(entry.getKey(), size);
+    List<Cell> all = entry.getEdit().getCells();
+    for (int i = 0; i < all.size(); i++) {
+      Bytes.putInt(length, 0, KeyValueUtil.getSerializedSize(all.get(i), true));
+      write(length, 0, length.length);
+      KeyValueUtil.oswrite(all.get(i), this, true);
+    }
+  }
+
+  private void describe(WALKeyImpl key, long cellsSize) throws IOException {
+    byte[] table = key.getTableName().getName();
+    boolean tableDropped = dropped.getOrDefault(key.getTableName(), false);
+    List<byte[]> earlier = earlierClusters(key.getClusterIds());
+    int size =
+        computeByteArraySize(WalEntry.TABLE_FIELD_NUMBER, table)
+            + computeByteArraySize(WalEntry.REGION_FIELD_NUMBER, key.getEncodedRegionName())
+            + computeInt64Size(WalEntry.SEQUENCE_ID_FIELD_NUMBER, key.getSequenceId())
+            + computeInt64Size(WalEntry.WRITE_TIME_MILLIS_FIELD_NUMBER, key.getWriteTime())
+            + computeInt64Size(WalEntry.CELLS_SIZE_FIELD_NUMBER, cellsSize)
+            + computeBoolSize(WalEntry.TABLE_DROPPED_FIELD_NUMBER, tableDropped);
+    for (byte[] id : earlier) {
+      size += computeByteArraySize(WalEntry.EARLIER_CLUSTER_IDS_FIELD_NUMBER, id);
+    }
+    fields.writeTag(ReplicateRequest.ENTRIES_FIELD_NUMBER, WireFormat.WIRETYPE_LENGTH_DELIMITED);
+    fields.writeUInt32NoTag(size);
+    fields.writeByteArray(WalEntry.TABLE_FIELD_NUMBER, table);
+    fields.writeByteArray(WalEntry.REGION_FIELD_NUMBER, key.getEncodedRegionName());
+    fields.writeInt64(WalEntry.SEQUENCE_ID_FIELD_NUMBER, key.getSequenceId());
+    fields.writeInt64(WalEntry.WRITE_TIME_MILLIS_FIELD_NUMBER, key.getWriteTime());
+    fields.writeInt64(WalEntry.CELLS_SIZE_FIELD_NUMBER, cellsSize);
+    fields.writeBool(WalEntry.TABLE_DROPPED_FIELD_NUMBER, tableDropped);
+    for (byte[] id : earlier) {
+      fields.writeByteArray(WalEntry.EARLIER_CLUSTER_IDS_FIELD_NUMBER, id);
+    }
+  }
+
+  /** Leaves out this cluster's own id, which HBase has just added at the end. */
+  private List<byte[]> earlierClusters(List<UUID> clusters) {
+    List<byte[]> earlier = new ArrayList<>();
     for (int i = 0; i < clusters.size(); i++) {
       if (i < clusters.size() - 1 || !clusters.get(i).equals(clusterId)) {
-        entry.addEarlierClusterIds(bytes(clusters.get(i)));
+        earlier.add(bytes(clusters.get(i)));
       }
     }
-    return entry.build();
+    return earlier;
   }
 
   @Override
-  public void write(int b) throws BridgeException {
+  public void write(int b) throws IOException {
     write(new byte[] {(byte) b}, 0, 1);
   }
 
   @Override
-  public void write(byte[] data, int offset, int count) throws BridgeException {
+  public void write(byte[] data, int offset, int count) throws IOException {
     while (count > 0) {
       if (filled == cells.length) {
         send();
-        if (cells.length == 0) {
-          throw new IllegalStateException("a cell is longer than it said");
-        }
       }
       int n = Math.min(count, cells.length - filled);
       System.arraycopy(data, offset, cells, filled, n);
@@ -152,20 +185,18 @@ final class BatchEncoder extends OutputStream {
     }
   }
 
-  private void send() throws BridgeException {
-    destination.send(chunk.setCells(UnsafeByteOperations.unsafeWrap(cells, 0, filled)).build());
-    unsent -= filled;
-    chunk = ReplicateRequest.newBuilder();
-    cells = new byte[(int) Math.min(unsent, CHUNK_BYTES)];
+  private void send() throws IOException {
+    fields.writeTag(ReplicateRequest.CELLS_FIELD_NUMBER, WireFormat.WIRETYPE_LENGTH_DELIMITED);
+    fields.writeUInt32NoTag(filled);
+    fields.flush();
+    byte[] chunk = Arrays.copyOf(fieldBytes.toByteArray(), fieldBytes.size() + filled);
+    System.arraycopy(cells, 0, chunk, fieldBytes.size(), filled);
+    fieldBytes.reset();
     filled = 0;
-    entryBytes = 0;
+    destination.send(chunk);
   }
 
-  private static ByteString bytes(UUID id) {
-    return UnsafeByteOperations.unsafeWrap(
-        ByteBuffer.allocate(16)
-            .putLong(id.getMostSignificantBits())
-            .putLong(id.getLeastSignificantBits())
-            .array());
+  private static byte[] bytes(UUID id) {
+    return ByteBuffer.allocate(16).putLong(id.getMostSignificantBits()).putLong(id.getLeastSignificantBits()).array();
   }
 }

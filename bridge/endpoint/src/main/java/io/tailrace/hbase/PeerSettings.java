@@ -46,16 +46,16 @@ final class PeerSettings {
 
   PeerSettings(Map<String, String> config) throws ConfigException {
     this.config = new TreeMap<>(config);
-    for (Map.Entry<String, String> entry : config.entrySet()) {
-      String key = entry.getKey();
-      if (key.equals("bridge.token")) {
+    for (String key : config.keySet()) {
+      boolean set = !get(key).isEmpty();
+      if (set && key.equals("bridge.token")) {
         throw new ConfigException(
-            key, "is shown to everyone by list_peers; put a new token in a file, and set " + TOKEN_FILE);
-      } else if (key.startsWith("bridge.") && !KEYS.contains(key)) {
+            key, "is shown to everyone by list_peers; set it to '', put a new token in a file, and set " + TOKEN_FILE);
+      } else if (set && key.startsWith("bridge.") && !KEYS.contains(key)) {
         // A misspelt TLS key must not mean plain text.
-        throw new ConfigException(key, "is unknown; the keys are " + String.join(", ", KEYS));
+        throw new ConfigException(key, "is unknown; set it to ''. The keys are " + String.join(", ", KEYS));
       } else if (FOR_BRIDGE.matcher(key).matches()) {
-        forBridge.put(key, CREDENTIAL.matcher(key).matches() ? "" : entry.getValue());
+        forBridge.put(key, set && CREDENTIAL.matcher(key).matches() ? "[hidden]" : get(key));
       }
     }
     parseAddresses();
@@ -63,7 +63,7 @@ final class PeerSettings {
     tls = parseTls();
   }
 
-  /** Returns a key's value, or "" if it is not set. HBase's shell can empty a key but not remove it. */
+  /** Returns a key's value, or "" if it is not set. HBase can empty a key but not remove it. */
   String get(String key) {
     return config.getOrDefault(key, "").trim();
   }

@@ -1,5 +1,6 @@
 package io.tailrace.hbase;
 
+import io.tailrace.v1.Batch;
 import io.tailrace.v1.ReplicateResponse;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
@@ -68,12 +69,14 @@ public final class TailraceEndpoint extends BaseReplicationEndpoint {
     if (bridge == null) {
       return false;
     }
-    PeerSettings settings = current.settings();
-    BatchEncoder encoder =
-        new BatchEncoder(
-            ctx.getClusterId(), ctx.getPeerId(), settings.forBridge, droppedTables::contains);
+    Batch.Builder described =
+        Batch.newBuilder()
+            .setPeerId(ctx.getPeerId())
+            .setWalGroup(batch.getWalGroupId())
+            .putAllPeerConfig(current.settings().forBridge);
     try (BatchCall call = bridge.newCall()) {
-      encoder.encode(batch.getWalGroupId(), batch.getEntries(), call::send);
+      new BatchEncoder(ctx.getClusterId(), described, droppedTables::contains, call::send)
+          .encode(batch.getEntries());
       ReplicateResponse response = call.finish();
       if (response.getEntryCount() != batch.getEntries().size()) {
         throw new BridgeException(

@@ -32,6 +32,11 @@ class PeerSettingsTest {
         "[a:1, b:7070, [::1]:2]", settings("bridge.addresses", " a:1, b ,[::1]:2,").addresses.toString());
   }
 
+  @Test
+  void emptyingAKeyTakesItBack() throws ConfigException {
+    assertEquals(60_000, settings("bridge.token", "", "bridge.typo", "", "bridge.timeout.ms", "").timeoutMillis);
+  }
+
   @ParameterizedTest
   @CsvSource({
     "bridge.addresses, a:99999, not HOST:PORT",

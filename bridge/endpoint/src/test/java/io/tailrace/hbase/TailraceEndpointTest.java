@@ -1,6 +1,7 @@
 package io.tailrace.hbase;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -75,18 +76,19 @@ class TailraceEndpointTest {
       address = "127.0.0.1:" + server.getPort();
     }
 
-    private ServerCall.Listener<ReplicateRequest> listen(
-        ServerCall<ReplicateRequest, ReplicateResponse> call, Manner manner) {
+    private ServerCall.Listener<byte[]> listen(
+        ServerCall<byte[], ReplicateResponse> call, Manner manner) {
       calls.incrementAndGet();
       called.countDown();
       if (manner != Manner.DEAF) {
         call.request(Integer.MAX_VALUE);
       }
-      return new ServerCall.Listener<ReplicateRequest>() {
+      return new ServerCall.Listener<byte[]>() {
         private int entries = manner == Manner.MISCOUNTS ? -1 : 0;
 
         @Override
-        public void onMessage(ReplicateRequest chunk) {
+        public void onMessage(byte[] message) {
+          ReplicateRequest chunk = assertDoesNotThrow(() -> ReplicateRequest.parseFrom(message));
           chunks.add(chunk);
           entries += chunk.getEntriesCount();
         }
@@ -173,7 +175,7 @@ class TailraceEndpointTest {
     Batch batch = bridge.chunks.get(0).getBatch();
     assertEquals(want.size(), batch.getCellsSize());
     assertFalse(batch.getTablesList().contains("unshipped"));
-    assertEquals(Collections.singletonMap("kafka.config.ssl.key.password", ""), batch.getPeerConfigMap());
+    assertEquals(Collections.singletonMap("kafka.config.ssl.key.password", "[hidden]"), batch.getPeerConfigMap());
   }
 
   @Test
