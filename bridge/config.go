@@ -20,7 +20,7 @@ type Config struct {
 
 // DefaultConfig returns the section's defaults. The entry limit is HBase's own default limit on a request.
 func DefaultConfig() Config {
-	return Config{Config: serve.Config{Listen: "127.0.0.1:7070"}, Buffer: 64 << 20, MaxEntrySize: 256 << 20, MaxBatches: 256}
+	return Config{Config: serve.Config{Listen: "127.0.0.1:7070"}, Buffer: 64 << 20, MaxEntrySize: 256 << 20, MaxBatches: 128}
 }
 
 // Validate judges the section without reading its files.

@@ -28,7 +28,7 @@ const (
 	// maxChunk is the protocol's limit on one message.
 	maxChunk = 1 << 20
 	// streamWindow is what a call can send before it is read, and so what a waiting one costs.
-	streamWindow = 256 << 10
+	streamWindow = 512 << 10
 	// waveSize is how much of a batch is encoded before it is published. Larger ones fall out of the CPU's caches.
 	waveSize = 1 << 20
 )

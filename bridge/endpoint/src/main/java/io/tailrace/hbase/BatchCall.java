@@ -9,23 +9,24 @@ import io.grpc.MethodDescriptor;
 import io.grpc.Status;
 import io.grpc.protobuf.lite.ProtoLiteUtils;
 import io.tailrace.v1.ReplicateResponse;
+import java.io.InputStream;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
 /** One call of Replicate. It sends a chunk only when the bridge has room, so memory stays bounded. */
 final class BatchCall implements AutoCloseable {
-  static final MethodDescriptor<byte[], ReplicateResponse> METHOD =
-      MethodDescriptor.<byte[], ReplicateResponse>newBuilder()
+  static final MethodDescriptor<InputStream, ReplicateResponse> METHOD =
+      MethodDescriptor.<InputStream, ReplicateResponse>newBuilder()
           .setType(MethodDescriptor.MethodType.CLIENT_STREAMING)
           .setFullMethodName("tailrace.v1.ReplicationService/Replicate")
-          .setRequestMarshaller(new Serialized())
+          .setRequestMarshaller(Chunk.MARSHALLER)
           .setResponseMarshaller(ProtoLiteUtils.marshaller(ReplicateResponse.getDefaultInstance()))
           .build();
   static final Metadata.Key<String> AUTHORIZATION =
       Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER);
 
-  private final ClientCall<byte[], ReplicateResponse> call;
+  private final ClientCall<InputStream, ReplicateResponse> call;
   private final long timeoutMillis;
   private final Semaphore events = new Semaphore(0);
   private volatile ReplicateResponse response;
@@ -61,7 +62,7 @@ final class BatchCall implements AutoCloseable {
     call.request(1);
   }
 
-  void send(byte[] chunk) throws BridgeException {
+  void send(Chunk chunk) throws BridgeException {
     await(() -> status != null || call.isReady());
     if (status != null) {
       throw failure();

@@ -16,7 +16,6 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -41,7 +40,7 @@ final class BatchEncoder extends OutputStream {
 
   /** Takes each chunk in turn. */
   interface Destination {
-    void send(byte[] chunk) throws BridgeException;
+    void send(Chunk chunk) throws BridgeException;
   }
 
   private final UUID clusterId;
@@ -189,11 +188,13 @@ final class BatchEncoder extends OutputStream {
     fields.writeTag(ReplicateRequest.CELLS_FIELD_NUMBER, WireFormat.WIRETYPE_LENGTH_DELIMITED);
     fields.writeUInt32NoTag(filled);
     fields.flush();
-    byte[] chunk = Arrays.copyOf(fieldBytes.toByteArray(), fieldBytes.size() + filled);
-    System.arraycopy(cells, 0, chunk, fieldBytes.size(), filled);
+    Chunk chunk = new Chunk(fieldBytes.toByteArray(), cells, filled);
+    destination.send(chunk);
+    if (!chunk.isDrained()) { // gRPC may put copying off, though not on a call that is ready.
+      cells = new byte[cells.length];
+    }
     fieldBytes.reset();
     filled = 0;
-    destination.send(chunk);
   }
 
   private static byte[] bytes(UUID id) {

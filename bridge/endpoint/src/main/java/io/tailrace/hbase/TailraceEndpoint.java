@@ -6,6 +6,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import java.util.UUID;
 import org.apache.hadoop.hbase.replication.BaseReplicationEndpoint;
+import org.apache.hadoop.hbase.replication.WALEntryFilter;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -40,6 +41,14 @@ public final class TailraceEndpoint extends BaseReplicationEndpoint {
   public UUID getPeerUUID() {
     String name = "tailrace:" + ctx.getClusterId() + "/" + ctx.getPeerId();
     return UUID.nameUUIDFromBytes(name.getBytes(StandardCharsets.UTF_8));
+  }
+
+  @Override
+  public WALEntryFilter getWALEntryfilter() {
+    WALEntryFilter usual = super.getWALEntryfilter();
+    // An operator's own filters must see every entry.
+    boolean custom = ctx.getPeerConfig().getConfiguration().containsKey(REPLICATION_WALENTRYFILTER_CONFIG_KEY);
+    return custom ? usual : new QuickFilter(usual, ctx.getReplicationPeer());
   }
 
   /** Makes one attempt. HBase calls it from one thread for each WAL group. */

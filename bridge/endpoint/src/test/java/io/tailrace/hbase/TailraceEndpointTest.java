@@ -1,7 +1,6 @@
 package io.tailrace.hbase;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -13,6 +12,7 @@ import io.grpc.ServerCall;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.Status;
 import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
+import io.grpc.protobuf.lite.ProtoLiteUtils;
 import io.tailrace.v1.Batch;
 import io.tailrace.v1.ReplicateRequest;
 import io.tailrace.v1.ReplicateResponse;
@@ -68,7 +68,12 @@ class TailraceEndpointTest {
                   new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), InsecureServerCredentials.create())
               .addService(
                   ServerServiceDefinition.builder(BatchCall.METHOD.getServiceName())
-                      .addMethod(BatchCall.METHOD, (call, headers) -> listen(call, manner))
+                      .addMethod(
+                          BatchCall.METHOD.toBuilder(
+                                  ProtoLiteUtils.marshaller(ReplicateRequest.getDefaultInstance()),
+                                  BatchCall.METHOD.getResponseMarshaller())
+                              .build(),
+                          (call, headers) -> listen(call, manner))
                       .build())
               .build()
               .start();
@@ -76,19 +81,18 @@ class TailraceEndpointTest {
       address = "127.0.0.1:" + server.getPort();
     }
 
-    private ServerCall.Listener<byte[]> listen(
-        ServerCall<byte[], ReplicateResponse> call, Manner manner) {
+    private ServerCall.Listener<ReplicateRequest> listen(
+        ServerCall<ReplicateRequest, ReplicateResponse> call, Manner manner) {
       calls.incrementAndGet();
       called.countDown();
       if (manner != Manner.DEAF) {
         call.request(Integer.MAX_VALUE);
       }
-      return new ServerCall.Listener<byte[]>() {
+      return new ServerCall.Listener<ReplicateRequest>() {
         private int entries = manner == Manner.MISCOUNTS ? -1 : 0;
 
         @Override
-        public void onMessage(byte[] message) {
-          ReplicateRequest chunk = assertDoesNotThrow(() -> ReplicateRequest.parseFrom(message));
+        public void onMessage(ReplicateRequest chunk) {
           chunks.add(chunk);
           entries += chunk.getEntriesCount();
         }
