@@ -75,12 +75,12 @@ func (c *call) run() error {
 	defer giveBack()
 
 	c.out = newOutput(s, publisher, c.batch, peer, c.warn)
-	if err := c.read(ctx, chunk); err != nil {
-		cancel()
-		_ = c.out.wait() // What stopped the reading is the cause.
-		return err
+	if err = c.read(ctx, chunk); err == nil {
+		err = c.out.finish(ctx)
 	}
-	return c.out.finish(ctx)
+	cancel()
+	_ = c.out.wait() // Only after a failure is anything left, and that failure is the cause.
+	return err
 }
 
 func (c *call) read(ctx context.Context, chunk *pb.ReplicateRequest) error {

@@ -1,10 +1,10 @@
 package hbase
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -15,8 +15,7 @@ import (
 	"github.com/tailrace/tailrace/proto/record"
 )
 
-// An output turns one batch's entries into records, and publishes them a wave at a time.
-// The next wave is encoded while one is with Kafka, but is sent only if that one succeeded.
+// An output turns one batch's entries into records, and shares them among its streams by partition.
 type output struct {
 	sink      *Sink
 	publisher *kafka.Publisher
@@ -28,9 +27,7 @@ type output struct {
 	partitioner *kafka.Partitioner
 	record      pb.Record // what the current entry's records share
 	value       []byte    // the record being serialized
-
-	filling *kafka.Wave
-	sent    chan error // the outcome of the wave that is with Kafka, if one is
+	streams     [streamCount]stream
 }
 
 // A route is where a table's changes go, for the length of a batch.
@@ -38,14 +35,13 @@ type route struct {
 	table   catalog.Table
 	topic   *kafka.Topic
 	metrics *tableMetrics
-	tally   tally // of what is in the wave being filled
-	dropped bool  // the source no longer has the table
+	dropped bool // the source no longer has the table
 }
 
 func newOutput(s *Sink, publisher *kafka.Publisher, b *pb.Batch, p peer, warn func(string)) *output {
-	o := &output{
-		sink: s, publisher: publisher, peer: p, warn: warn,
-		routes: map[string]*route{}, partitioner: kafka.NewPartitioner(), filling: s.waves.Get().(*kafka.Wave),
+	o := &output{sink: s, publisher: publisher, peer: p, warn: warn, routes: map[string]*route{}, partitioner: kafka.NewPartitioner()}
+	for i := range o.streams {
+		o.streams[i] = stream{publisher: publisher, spare: &s.waves}
 	}
 	o.record.FormatVersion = record.FormatVersion
 	o.record.Hbase = &pb.HBaseOrigin{ClusterId: b.ClusterId, PeerId: b.PeerId, WalGroup: b.WalGroup}
@@ -71,7 +67,7 @@ func (o *output) add(ctx context.Context, e *pb.WalEntry, cells []byte) error {
 		if err := o.addNotice(ctx, e, to, &pb.Notice{Kind: &pb.Notice_BulkLoad{BulkLoad: loaded}}); err != nil {
 			return err
 		}
-		to.tally.bulkLoads++
+		o.stream(0).tally(to).bulkLoads++
 	}
 	return o.addRows(ctx, e, to)
 }
@@ -103,93 +99,52 @@ func (o *output) addRows(ctx context.Context, e *pb.WalEntry, to *route) error {
 		if o.value = value; region != nil {
 			key = region
 		}
-		if err := o.put(ctx, e, to, o.partitioner.Partition(to.topic, key), key, value); err != nil {
+		partition := o.partitioner.Partition(to.topic, key)
+		if err := o.put(ctx, e, to, partition, key, value); err != nil {
 			return err
 		}
-		to.tally.add(cells, e)
+		o.stream(partition).tally(to).add(cells, e)
 	}
 	return nil
 }
 
 // put adds a serialized record to a partition, in parts if it is too large for the topic.
 func (o *output) put(ctx context.Context, e *pb.WalEntry, to *route, partition int32, key, value []byte) error {
-	room := to.topic.Room(key)
+	s, room := o.stream(partition), to.topic.Room(key)
 	if len(value) <= room {
-		return o.fill(ctx, to, partition, key, value)
+		return s.add(ctx, to, partition, key, value)
 	}
 	for part, err := range record.Split(value, room) {
 		if err != nil {
 			to.metrics.failures.Inc()
 			return status.Errorf(codes.FailedPrecondition, "%s: %v; raise max.message.bytes on topic %s", position(e), err, to.table.Topic.Name)
 		}
-		if err := o.fill(ctx, to, partition, key, part); err != nil {
+		if err := s.add(ctx, to, partition, key, part); err != nil {
 			return err
 		}
 	}
-	to.tally.split++
+	s.tally(to).split++
 	return nil
 }
 
-func (o *output) fill(ctx context.Context, to *route, partition int32, key, value []byte) error {
-	if o.filling.Size() > 0 && o.filling.Size()+len(value) > waveSize {
-		if err := o.send(ctx); err != nil {
-			return err
-		}
-	}
-	to.tally.bytes += len(value)
-	o.filling.Add(to.topic, partition, key, value)
-	return nil
-}
-
-// send hands the filled wave to Kafka, once the one before it is acknowledged.
-func (o *output) send(ctx context.Context) error {
-	if err := o.wait(); err != nil {
-		return err
-	}
-	w, tallies := o.filling, map[*tableMetrics]tally{}
-	for _, to := range o.routes {
-		if to.tally != (tally{}) {
-			tallies[to.metrics], to.tally = to.tally, tally{}
-		}
-	}
-	sent := make(chan error, 1)
-	o.filling, o.sent = o.sink.waves.Get().(*kafka.Wave), sent
-	go func() {
-		if err := o.publisher.Publish(ctx, w); err != nil {
-			for m := range tallies {
-				m.failures.Inc()
-			}
-			sent <- kafkaStatus(err)
-			return
-		}
-		for m, t := range tallies {
-			m.published(t, time.Now())
-		}
-		if w.Size() <= 2*waveSize { // One that a huge record has stretched is not worth keeping.
-			w.Reset()
-			o.sink.waves.Put(w)
-		}
-		sent <- nil
-	}()
-	return nil
-}
-
-// wait returns once no wave is with Kafka.
-func (o *output) wait() error {
-	if o.sent == nil {
-		return nil
-	}
-	defer func() { o.sent = nil }()
-	return <-o.sent
-}
+func (o *output) stream(partition int32) *stream { return &o.streams[partition%streamCount] }
 
 // finish returns once Kafka has acknowledged everything that was added.
 func (o *output) finish(ctx context.Context) error {
-	if err := o.send(ctx); err != nil {
-		return err
+	for i := range o.streams {
+		if err := o.streams[i].send(ctx); err != nil {
+			return err
+		}
 	}
-	o.sink.waves.Put(o.filling)
 	return o.wait()
+}
+
+// wait returns once no wave is with Kafka.
+func (o *output) wait() (err error) {
+	for i := range o.streams {
+		err = cmp.Or(err, o.streams[i].wait())
+	}
+	return err
 }
 
 func position(e *pb.WalEntry) string {

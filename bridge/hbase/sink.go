@@ -29,8 +29,6 @@ const (
 	maxChunk = 1 << 20
 	// streamWindow is what a call can send before it is read, and so what a waiting one costs.
 	streamWindow = 512 << 10
-	// waveSize is how much of a batch is encoded before it is published. Larger ones fall out of the CPU's caches.
-	waveSize = 1 << 20
 )
 
 // Limits bound what a Sink takes on.
@@ -103,10 +101,10 @@ func (s *Sink) Replicate(stream pb.ReplicationService_ReplicateServer) error {
 // reserve sets aside all the memory that a batch can need, at once, so that
 // half-read batches cannot wait for each other. One larger than the buffer runs alone.
 func (s *Sink) reserve(ctx context.Context, b *pb.Batch) (release func(), err error) {
-	// Tiny cells grow this much by the origin that each record repeats. Two waves and a chunk
+	// Tiny cells grow this much by the origin that each record repeats. Two waves a stream and a chunk
 	// exist at a time, and an entry at worst as it arrived, serialized, and in a wave.
 	const growth, overhead, copies = 8, 64 << 10, 3
-	const streaming = 2*waveSize + 2*maxChunk
+	const streaming = 2*streamCount*waveSize + 2*maxChunk
 	need := min(overhead+int64(min(b.CellsSize, streaming)*growth), streaming) + copies*int64(b.LargestEntrySize)
 	need = min(need, int64(s.limits.Buffer))
 
