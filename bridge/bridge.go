@@ -54,12 +54,12 @@ func Open(ctx context.Context, config Config, brokers kafka.Config, tables *cata
 	limits := hbase.Limits{Buffer: config.Buffer, MaxEntrySize: config.MaxEntrySize, MaxCalls: config.MaxBatches, Patience: patience}
 	b := &Bridge{
 		brokers: brokers, client: client, listener: listener, log: log, trouble: errStarting,
-		server: serve.NewGRPC(creds, hbase.ServerOptions()...),
 		kafkaUp: promauto.With(registry).NewGauge(prometheus.GaugeOpts{
 			Name: "tailrace_bridge_kafka_up", Help: "1 while a Kafka broker answers the bridge.",
 		}),
 	}
 	b.sink = hbase.NewSink(brokers, b.Ready, tables, limits, registry, log)
+	b.server = serve.NewGRPC(creds, b.sink.Unauthenticated, hbase.ServerOptions()...)
 	pb.RegisterReplicationServiceServer(b.server, b.sink)
 	b.server.SetReady(false)
 	return b, nil

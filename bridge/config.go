@@ -38,5 +38,10 @@ func (c Config) Validate() error {
 	case c.MaxBatches < 1:
 		return setting.In("max_batches", errors.New("must be at least 1"))
 	}
+	for _, address := range c.Advertise {
+		if address.IsWildcard() {
+			return setting.In("advertise", fmt.Errorf("a RegionServer cannot connect to %s; give the bridge's host name", address))
+		}
+	}
 	return c.Config.Validate()
 }

@@ -25,8 +25,20 @@ type marks struct {
 	swept   time.Time
 }
 
-// A logKey includes the peer, because two peers ship one WAL at different speeds.
-type logKey struct{ cluster, peer, group, region string }
+// A logKey is all that must be equal for two changes to be in order. Two peers ship one WAL at
+// different speeds, and a batch that is placed otherwise when sent again fills other partitions.
+type logKey struct {
+	cluster             [16]byte
+	peer, group, region string
+	partitions          uint32
+	byRegion            bool
+}
+
+func keyOf(o *pb.HBaseOrigin) logKey {
+	key := logKey{peer: o.PeerId, group: o.WalGroup, region: o.Region, partitions: o.PartitionCount, byRegion: o.KeyedByRegion}
+	copy(key.cluster[:], o.ClusterId)
+	return key
+}
 
 // A mark takes a change for a repeat if one was seen at or above its position and written no earlier.
 //
@@ -97,10 +109,9 @@ func marked(r *pb.Record) bool {
 }
 
 func (ms *marks) find(o *pb.HBaseOrigin) *mark {
-	if m := ms.last; m != nil && m.key.region == o.Region && m.key.group == o.WalGroup && m.key.peer == o.PeerId && m.key.cluster == string(o.ClusterId) {
-		return m
+	if key := keyOf(o); ms.last == nil || ms.last.key != key {
+		ms.last = ms.byLog[key]
 	}
-	ms.last = ms.byLog[logKey{string(o.ClusterId), o.PeerId, o.WalGroup, o.Region}]
 	return ms.last
 }
 
@@ -123,7 +134,8 @@ func (ms *marks) admit(r *pb.Record, published time.Time) bool {
 	m := ms.find(o)
 	if m == nil {
 		// The record's strings share a whole fetch's memory.
-		m = &mark{key: logKey{string(o.ClusterId), strings.Clone(o.PeerId), strings.Clone(o.WalGroup), strings.Clone(o.Region)}}
+		m = &mark{key: keyOf(o)}
+		m.key.peer, m.key.group, m.key.region = strings.Clone(o.PeerId), strings.Clone(o.WalGroup), strings.Clone(o.Region)
 		if ms.byLog == nil {
 			ms.byLog = map[logKey]*mark{}
 		}

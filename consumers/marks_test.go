@@ -91,12 +91,14 @@ func TestAMarkStaysSmallAndExactWhileWriteTimesFall(t *testing.T) {
 
 func TestMarksAreKeptApart(t *testing.T) {
 	for name, differ := range map[string]func(*pb.Record){
-		"cluster":  func(r *pb.Record) { r.Hbase.ClusterId = []byte("other") },
-		"peer":     func(r *pb.Record) { r.Hbase.PeerId = "2" },
-		"WAL":      func(r *pb.Record) { r.Hbase.WalGroup = "other" },
-		"region":   func(r *pb.Record) { r.Hbase.Region = "other" },
-		"snapshot": func(r *pb.Record) { r.SnapshotId = "s" },
-		"image":    func(r *pb.Record) { r.Form = pb.Form_FORM_IMAGE },
+		"cluster":    func(r *pb.Record) { r.Hbase.ClusterId = []byte("other") },
+		"peer":       func(r *pb.Record) { r.Hbase.PeerId = "2" },
+		"WAL":        func(r *pb.Record) { r.Hbase.WalGroup = "other" },
+		"region":     func(r *pb.Record) { r.Hbase.Region = "other" },
+		"partitions": func(r *pb.Record) { r.Hbase.PartitionCount = 3 },
+		"key":        func(r *pb.Record) { r.Hbase.KeyedByRegion = true },
+		"snapshot":   func(r *pb.Record) { r.SnapshotId = "s" },
+		"image":      func(r *pb.Record) { r.Form = pb.Form_FORM_IMAGE },
 	} {
 		ms := marks{horizon: time.Hour}
 		require.True(t, ms.admit(change("wal", 100, "r", 100), time.Time{}))

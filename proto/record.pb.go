@@ -635,10 +635,10 @@ func (x *Tag) GetValue() []byte {
 
 // A change's place in HBase's write-ahead log.
 //
-// Within one cluster, peer, WAL group, region and Kafka partition, changes first
-// appear in order of (sequence_id, row), with no holes. Nothing is promised
-// across WAL groups: after a crash or a move, a region's older changes can
-// arrive after its newer ones.
+// Within one cluster, peer, WAL group, region, placement and Kafka partition,
+// changes first appear in order of (sequence_id, row), with no holes. Nothing is
+// promised across WAL groups: after a crash or a move, a region's older changes
+// can arrive after its newer ones.
 type HBaseOrigin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The source cluster's UUID, as 16 big-endian bytes.
@@ -655,8 +655,14 @@ type HBaseOrigin struct {
 	// The clusters that the change passed through before this one, oldest first,
 	// each as 16 big-endian bytes. Empty when a client wrote it here.
 	EarlierClusterIds [][]byte `protobuf:"bytes,6,rep,name=earlier_cluster_ids,json=earlierClusterIds,proto3" json:"earlier_cluster_ids,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The placement, with `keyed_by_region`: how many partitions the bridge chose
+	// among. If it changes between two deliveries of a batch, changes that the
+	// first never published can land behind others in their new partition.
+	PartitionCount uint32 `protobuf:"varint,7,opt,name=partition_count,json=partitionCount,proto3" json:"partition_count,omitempty"`
+	// Whether Kafka's key is the region, and not the row.
+	KeyedByRegion bool `protobuf:"varint,8,opt,name=keyed_by_region,json=keyedByRegion,proto3" json:"keyed_by_region,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HBaseOrigin) Reset() {
@@ -729,6 +735,20 @@ func (x *HBaseOrigin) GetEarlierClusterIds() [][]byte {
 		return x.EarlierClusterIds
 	}
 	return nil
+}
+
+func (x *HBaseOrigin) GetPartitionCount() uint32 {
+	if x != nil {
+		return x.PartitionCount
+	}
+	return 0
+}
+
+func (x *HBaseOrigin) GetKeyedByRegion() bool {
+	if x != nil {
+		return x.KeyedByRegion
+	}
+	return false
 }
 
 // Something that happened to a table.
@@ -1015,7 +1035,7 @@ const file_tailrace_v1_record_proto_rawDesc = "" +
 	"\x04null\x18\b \x01(\bR\x04null\"/\n" +
 	"\x03Tag\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\rR\x04type\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\xcb\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\x9c\x02\n" +
 	"\vHBaseOrigin\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\fR\tclusterId\x12\x17\n" +
@@ -1024,7 +1044,9 @@ const file_tailrace_v1_record_proto_rawDesc = "" +
 	"\x06region\x18\x04 \x01(\tR\x06region\x12\x1f\n" +
 	"\vsequence_id\x18\x05 \x01(\x04R\n" +
 	"sequenceId\x12.\n" +
-	"\x13earlier_cluster_ids\x18\x06 \x03(\fR\x11earlierClusterIds\"F\n" +
+	"\x13earlier_cluster_ids\x18\x06 \x03(\fR\x11earlierClusterIds\x12'\n" +
+	"\x0fpartition_count\x18\a \x01(\rR\x0epartitionCount\x12&\n" +
+	"\x0fkeyed_by_region\x18\b \x01(\bR\rkeyedByRegion\"F\n" +
 	"\x06Notice\x124\n" +
 	"\tbulk_load\x18\x01 \x01(\v2\x15.tailrace.v1.BulkLoadH\x00R\bbulkLoadB\x06\n" +
 	"\x04kind\"p\n" +

@@ -323,6 +323,21 @@ func (m *HBaseOrigin) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.KeyedByRegion {
+		i--
+		if m.KeyedByRegion {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x40
+	}
+	if m.PartitionCount != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PartitionCount))
+		i--
+		dAtA[i] = 0x38
+	}
 	if len(m.EarlierClusterIds) > 0 {
 		for iNdEx := len(m.EarlierClusterIds) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.EarlierClusterIds[iNdEx])
@@ -733,6 +748,12 @@ func (m *HBaseOrigin) SizeVT() (n int) {
 			l = len(b)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.PartitionCount != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.PartitionCount))
+	}
+	if m.KeyedByRegion {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1841,6 +1862,45 @@ func (m *HBaseOrigin) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.EarlierClusterIds = append(m.EarlierClusterIds, dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PartitionCount", wireType)
+			}
+			m.PartitionCount = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.PartitionCount |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeyedByRegion", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.KeyedByRegion = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -26,7 +26,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// One chunk of a batch, of at most 1 MiB serialized.
+// One chunk of a batch, of at most 1 MiB serialized and 10,000 entries.
 type ReplicateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set in the first chunk, and only there.
@@ -110,7 +110,7 @@ type Batch struct {
 	// The largest `cells_size` among them.
 	LargestEntrySize uint64 `protobuf:"varint,6,opt,name=largest_entry_size,json=largestEntrySize,proto3" json:"largest_entry_size,omitempty"`
 	// The peer's CONFIG keys that the bridge reads: `store.name`, `topic.*` and
-	// `kafka.*`. Values that could be credentials are left empty.
+	// `kafka.*`. A value that could be a credential is replaced by `[hidden]`.
 	PeerConfig map[string]string `protobuf:"bytes,7,rep,name=peer_config,json=peerConfig,proto3" json:"peer_config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The tables that the batch changes. The bridge readies their topics first, so
 	// that a refused one does not make every retry publish the others again.

@@ -1,6 +1,7 @@
 package hbase
 
 import (
+	"fmt"
 	"slices"
 
 	"google.golang.org/grpc/encoding"
@@ -31,7 +32,10 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	// Serializers write the cells last. If one does not, they are merely copied.
 	const cellsField = 3
 	fields, cells := in.buffer, []byte(nil)
-	for rest := in.buffer; len(rest) > 0; {
+	for rest, count := in.buffer, 0; len(rest) > 0; count++ {
+		if count > maxChunkEntries+1 {
+			return fmt.Errorf("a chunk may hold at most %d entries", maxChunkEntries)
+		}
 		number, typ, size := protowire.ConsumeField(rest)
 		if size < 0 {
 			return protowire.ParseError(size)

@@ -63,7 +63,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		registry:    registry, tables: map[string]*tableMetrics{},
 	}
 	// An alert on a rate needs the zero before the first failure.
-	for _, outcome := range []string{"ok", "invalid", "refused", "too_large", "abandoned", "unavailable"} {
+	for _, outcome := range []string{"ok", "unauthenticated", "invalid", "refused", "too_large", "abandoned", "unavailable"} {
 		m.batches.WithLabelValues(outcome)
 	}
 	return m

@@ -63,6 +63,7 @@ func (o *output) add(ctx context.Context, e *pb.WalEntry, cells []byte) error {
 	r := &o.record
 	r.Table, r.CommitTimeMicros = to.table.Name, e.WriteTimeMillis*1000
 	r.Hbase.Region, r.Hbase.SequenceId, r.Hbase.EarlierClusterIds = e.Region, e.SequenceId, e.EarlierClusterIds
+	r.Hbase.PartitionCount, r.Hbase.KeyedByRegion = uint32(to.topic.Partitions()), to.table.Key == catalog.KeyRegion
 	if loaded != nil {
 		if err := o.addNotice(ctx, e, to, &pb.Notice{Kind: &pb.Notice_BulkLoad{BulkLoad: loaded}}); err != nil {
 			return err
@@ -91,7 +92,7 @@ func (o *output) addRows(ctx context.Context, e *pb.WalEntry, to *route) error {
 		return err
 	}
 	var region []byte
-	if to.table.Key == catalog.KeyRegion {
+	if o.record.Hbase.KeyedByRegion {
 		region = []byte(e.Region)
 	}
 	for o.rows.more() {

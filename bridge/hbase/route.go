@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tailrace/tailrace/internal/catalog"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -52,9 +53,6 @@ func (o *output) newRoute(ctx context.Context, e *pb.WalEntry) (*route, error) {
 	return to, nil
 }
 
-// feedMemory is how long a peer counts as feeding a topic after its last batch.
-const feedMemory = 10 * time.Minute
-
 // feeds remembers which peers this bridge has lately seen feeding each topic.
 type feeds struct {
 	mu   sync.Mutex
@@ -72,6 +70,6 @@ func (f *feeds) note(topic, feed string, now time.Time) []string {
 		f.seen[topic] = map[string]time.Time{}
 	}
 	f.seen[topic][feed] = now
-	maps.DeleteFunc(f.seen[topic], func(_ string, last time.Time) bool { return now.Sub(last) > feedMemory })
+	maps.DeleteFunc(f.seen[topic], func(_ string, last time.Time) bool { return now.Sub(last) > catalog.FeedMemory })
 	return slices.Collect(maps.Keys(f.seen[topic]))
 }

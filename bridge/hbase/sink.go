@@ -27,6 +27,8 @@ import (
 const (
 	// maxChunk is the protocol's limit on one message.
 	maxChunk = 1 << 20
+	// maxChunkEntries is its limit on the entries in one, which take far more memory decoded than sent.
+	maxChunkEntries = 10_000
 	// streamWindow is what a call can send before it is read, and so what a waiting one costs.
 	streamWindow = 512 << 10
 )
@@ -48,6 +50,7 @@ type Sink struct {
 	limits     Limits
 	publishers publishers
 	buffer     *semaphore.Weighted
+	shares     sync.Map // of the buffer, by cluster and peer
 	calls      atomic.Int64
 	waves      sync.Pool
 	feeds      feeds
@@ -80,6 +83,12 @@ func ServerOptions() []grpc.ServerOption {
 // Close drops the connections to Kafka.
 func (s *Sink) Close() { s.publishers.close() }
 
+// Unauthenticated notes a batch that the server turned away before it got here.
+func (s *Sink) Unauthenticated(caller string) {
+	s.metrics.batches.WithLabelValues("unauthenticated").Inc()
+	s.log.warn("refused a batch; HBase keeps it and sends it again", "the token is missing or wrong; see the peer's bridge.token.file", slog.String("from", caller))
+}
+
 // Replicate implements the gRPC method.
 func (s *Sink) Replicate(stream pb.ReplicationService_ReplicateServer) error {
 	start := time.Now()
@@ -99,19 +108,27 @@ func (s *Sink) Replicate(stream pb.ReplicationService_ReplicateServer) error {
 }
 
 // reserve sets aside all the memory that a batch can need, at once, so that
-// half-read batches cannot wait for each other. One larger than the buffer runs alone.
+// half-read batches cannot wait for each other. One larger than its peer's share takes all of that.
 func (s *Sink) reserve(ctx context.Context, b *pb.Batch) (release func(), err error) {
 	// Tiny cells grow this much by the origin that each record repeats. Two waves a stream and a chunk
 	// exist at a time, and an entry at worst as it arrived, serialized, and in a wave.
 	const growth, overhead, copies = 8, 64 << 10, 3
 	const streaming = 2*streamCount*waveSize + 2*maxChunk
 	need := min(overhead+int64(min(b.CellsSize, streaming)*growth), streaming) + copies*int64(b.LargestEntrySize)
-	need = min(need, int64(s.limits.Buffer))
+	// A peer that is stuck on one topic leaves a quarter of the buffer to the others.
+	most := int64(s.limits.Buffer) / 4 * 3
+	need = min(need, most)
+	known, _ := s.shares.LoadOrStore(string(b.ClusterId)+b.PeerId, semaphore.NewWeighted(most))
+	share := known.(*semaphore.Weighted)
 
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, s.limits.Patience)
 	defer cancel()
-	err = s.buffer.Acquire(ctx, need)
+	if err = share.Acquire(ctx, need); err == nil {
+		if err = s.buffer.Acquire(ctx, need); err != nil {
+			share.Release(need)
+		}
+	}
 	s.metrics.waitSeconds.Add(time.Since(start).Seconds())
 	if err != nil {
 		return nil, status.Errorf(codes.Unavailable, "the bridge's buffer stayed full for %s; if Kafka is well, run more bridges or raise bridge.buffer", s.limits.Patience)
@@ -120,6 +137,7 @@ func (s *Sink) reserve(ctx context.Context, b *pb.Batch) (release func(), err er
 	return func() {
 		s.metrics.bufferBytes.Sub(float64(need))
 		s.buffer.Release(need)
+		share.Release(need)
 	}, nil
 }
 

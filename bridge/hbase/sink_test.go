@@ -197,7 +197,11 @@ func TestABadRequestFailsAtOnceAndPublishesNothingOutOfOrder(t *testing.T) {
 		"bad_cell_length":  {func(c chunks) chunks { c[2].Cells[0] = 0xff; return c }, codes.InvalidArgument},
 		"bad_cell_type":    {func(c chunks) chunks { c[2].Cells[cellSize-2] = 0; return c }, codes.InvalidArgument},
 		"announced_larger": {func(c chunks) chunks { c[0].Batch.LargestEntrySize = 1 << 40; return c }, codes.ResourceExhausted},
-		"oversized_chunk":  {func(c chunks) chunks { c[1].Cells = make([]byte, maxChunk); return c }, codes.ResourceExhausted},
+		"too_many_entries": {func(c chunks) chunks {
+			c[0].Entries = slices.Repeat([]*pb.WalEntry{{}}, maxChunkEntries+2)
+			return c
+		}, codes.Internal},
+		"oversized_chunk": {func(c chunks) chunks { c[1].Cells = make([]byte, maxChunk); return c }, codes.ResourceExhausted},
 	} {
 		good := func() chunks {
 			return fake.Chunks(cellSize, fake.Puts(name, 1, "a"), fake.Puts(name, 2, "b", "c"), fake.Puts(name, 3, "d"))
@@ -231,6 +235,9 @@ func TestAWaveIsNotSentAfterOneThatFailed(t *testing.T) {
 	}
 	assert.Less(t, len(records), 40)
 	assert.InDelta(t, 1, testutil.ToFloat64(f.sink.metrics.table("t").failures), 0)
+
+	requireStatus(t, f.ship(bulky("t")...), codes.FailedPrecondition, "grant Tailrace's Kafka user")
+	assert.Len(t, f.published("t"), len(records), "the refusal was not remembered")
 }
 
 func TestARefusedTopicHoldsBackTheBatchBeforeAnyOfItIsPublished(t *testing.T) {
@@ -250,13 +257,19 @@ func TestWithoutKafkaABatchIsTurnedAwayAtOnce(t *testing.T) {
 
 func TestAFullBufferHoldsCallersBackUntilThereIsRoom(t *testing.T) {
 	limits := roomy()
-	limits.Buffer, limits.MaxCalls = 1<<20, 2
+	limits.Buffer, limits.MaxCalls = 4<<20, 2
 	f := newFixture(t, limits)
 	chunks := fake.Chunks(256<<10, bulky("first")...)
 	first, err := f.bridge.Replicate(f.ctx)
 	require.NoError(t, err)
 	require.NoError(t, first.Send(chunks[0]))
-	f.awaitGauge(f.sink.metrics.bufferBytes, func(v float64) bool { return v == 1<<20 })
+	f.awaitGauge(f.sink.metrics.bufferBytes, func(v float64) bool { return v == 3<<20 })
+
+	otherPeer := fake.Chunks(100, fake.Puts("other", 1, "r"))
+	otherPeer[0].Batch.PeerId = "2"
+	_, err = fake.Ship(f.ctx, f.bridge, otherPeer)
+	require.NoError(t, err, "one peer took the whole buffer")
+	f.awaitGauge(f.sink.metrics.calls, func(v float64) bool { return v == 1 })
 
 	second := make(chan error)
 	go func() { second <- f.ship(fake.Puts("second", 1, "r")) }()

@@ -37,11 +37,19 @@ type PeerPlan struct {
 func PlanPeers(tables *catalog.Catalog, plan PeerPlan, connection map[string]string) (peers []Peer, notes []string, err error) {
 	config := peerConfig(tables, connection)
 	rest, stores := sourcesOf(tables, plan.Store)
-	if len(stores) > 1 {
-		if plan.Store == "" {
-			return nil, nil, fmt.Errorf("the tables live in several stores; choose one with --store: %s", strings.Join(stores, ", "))
-		}
+	switch {
+	case plan.Store == "" && len(stores) > 1:
+		return nil, nil, fmt.Errorf("the tables live in several stores; choose one with --store: %s", strings.Join(stores, ", "))
+	case plan.Store != "" && len(rest) == 0 && len(plan.Groups) == 0:
+		return nil, nil, fmt.Errorf("no table lives in store %s; list them in `tables`, with `store: %[1]s`", plan.Store)
+	case plan.Store != "":
 		config[keyStore] = plan.Store
+	}
+	listed := len(rest) > 0
+	for _, p := range tables.Patterns() {
+		if len(p.Exclude) > 0 && slices.Contains(rest, p.Text) {
+			notes = append(notes, fmt.Sprintf("A peer cannot exclude from %q, so it also ships %s. Give those scope 0 to keep them out of Kafka.", p.Text, strings.Join(p.Exclude, ", ")))
+		}
 	}
 
 	groups := map[string][]string{}
@@ -51,6 +59,9 @@ func PlanPeers(tables *catalog.Catalog, plan PeerPlan, connection map[string]str
 				t, err := tables.Table(name)
 				if err != nil {
 					return nil, nil, fmt.Errorf("table %s: %w", name, err)
+				}
+				if t.Store != "" && plan.Store != "" && t.Store != plan.Store {
+					return nil, nil, fmt.Errorf("table %s lives in store %s, not %s", name, t.Store, plan.Store)
 				}
 				name = t.Source
 			} else if _, ok := namespaceOf(name); !ok {
@@ -69,7 +80,12 @@ func PlanPeers(tables *catalog.Catalog, plan PeerPlan, connection map[string]str
 		}
 		return unfit || everything
 	})
-	if len(rest) > 0 || len(groups) == 0 {
+	switch {
+	case len(rest) == 0 && len(groups) == 0 && listed && !everything:
+		return nil, nil, errors.New("HBase cannot match the config's patterns; name their tables with --group ID=TABLE,TABLE")
+	case len(rest) == 0 && len(groups) > 0:
+		notes = append(notes, "No table outside these groups is shipped.")
+	default:
 		groups[plan.RestID] = append(groups[plan.RestID], rest...)
 	}
 

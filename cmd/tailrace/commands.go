@@ -39,6 +39,9 @@ type tailCommand struct {
 }
 
 func (c tailCommand) Validate() error {
+	if c.Table == "" {
+		return errors.New("name a table")
+	}
 	if c.Limit < 0 {
 		return errors.New("--limit cannot be negative")
 	}

@@ -156,6 +156,7 @@ tables: {messages: {columns: {"d:text": string, "d:n": int16}}}`, broker, bridge
 	assert.Equal(t, http.StatusUnauthorized, code)
 	_, metrics := term.get("http://"+web+"/metrics", "sesame")
 	assert.Contains(t, metrics, `tailrace_bridge_changes_total{table="messages"} 6`)
+	assert.Contains(t, metrics, `tailrace_bridge_batches_total{outcome="unauthenticated"} 1`)
 	code, _ = term.get("http://"+web+"/readyz", "")
 	assert.Equal(t, http.StatusOK, code)
 
@@ -195,11 +196,12 @@ func TestPeerPrintsStatementsThatAgreeWithTheConfig(t *testing.T) {
 	term := newTerminal(t, `
 topics: {prefix: cdc, key: region}
 bridge: {advertise: [b1:7070, b2:7070], token_file: token}
-stores: {main: 'hbase://zk', standby: 'hbase://dr'}
+stores: {main: 'hbase://zk', standby: 'hbase://dr', empty: 'hbase://e', odd: 'hbase://o'}
 tables:
   messages: {store: main}
   friends: {store: main, source: "it's"}
-  "chat:*": {store: main}
+  "chat:*": {store: main, exclude: "chat:secret"}
+  "odd_*": {store: odd}
   "chat:rooms": {store: main}
   "log_*": {store: main}
   copy: {store: standby}`)
@@ -216,6 +218,11 @@ add_peer 'busy', ENDPOINT_CLASSNAME => 'io.tailrace.hbase.TailraceEndpoint',
   `+config+"\n", out)
 	assert.Contains(t, notes, `HBase cannot match the pattern "log_*"`)
 
+	assert.Contains(t, notes, "so it also ships chat:secret")
+
+	term.fails(1, "no table lives in store empty", "peer", "--store", "empty")
+	term.fails(1, "name their tables with --group", "peer", "--store", "odd")
+	term.fails(1, "lives in store main, not standby", "peer", "--store", "standby", "--group", "a=messages")
 	term.fails(1, "choose one with --store", "peer")
 	term.fails(1, "chat:rooms would be shipped by peers 2 and 1", "peer", "--store", "main", "--group", "2=chat:rooms")
 	term.fails(1, "cannot be a peer's id", "peer", "--store", "main", "--id", "a-b")

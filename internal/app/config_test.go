@@ -28,7 +28,7 @@ func TestAMistakeIsNamedWithItsLineKeyAndRemedy(t *testing.T) {
 	for text, want := range map[string]string{
 		"kafka:\n  brokres: [a:1]":                                     `:2: kafka.brokres: unknown key; did you mean "brokers"?`,
 		"\nnonsense: 1":                                                ":2: nonsense: unknown key; choose from bridge, http, kafka",
-		"kafka: {brokers: 'a:1,b:1'}":                                  "several go in a list",
+		"kafka: {brokers: 'a:1,b:1'}":                                  "takes a list",
 		"kafka: {brokers: []}":                                         ":1: kafka.brokers: needs at least one",
 		"kafka: {sasl: {user: u, password: '${MISSING}'}}":             "kafka.sasl.password: the environment variable MISSING is not set",
 		"kafka: {sasl: {user: u, password: p, mechanism: plan}}":       `did you mean "plain"?`,
@@ -51,6 +51,7 @@ func TestAMistakeIsNamedWithItsLineKeyAndRemedy(t *testing.T) {
 		"bridge: {listen: 7070}":                                       "expected one HOST:PORT",
 		"bridge: {listen: ':7070'}":                                    "allow_insecure: true",
 		"bridge: {listen: '0.0.0.0:7070', token_file: t}":              "allow_insecure: true",
+		"bridge: {advertise: '0.0.0.0:7070'}":                          "cannot connect to 0.0.0.0:7070",
 		"bridge: {tls: true}":                                          "bridge.tls: needs cert_file and key_file",
 		"bridge: {buffer: lots}":                                       "is not a size",
 		"http: {profiling: maybe}":                                     "expected true or false",

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/setting"
@@ -33,13 +34,16 @@ func (t Table) Type(family, qualifier []byte) pb.ValueType {
 	return t.columns[column{string(family), string(qualifier)}]
 }
 
+// FeedMemory is how long a peer counts as feeding a topic after its last change.
+const FeedMemory = 10 * time.Minute
+
 // CheckFeeds refuses several peers on one topic, unless the config declares each of them.
 func (t Table) CheckFeeds(seen []string) error {
 	if len(seen) < 2 || !slices.ContainsFunc(seen, func(feed string) bool { return !slices.Contains(t.Feeds, feed) }) {
 		return nil
 	}
 	return fmt.Errorf("%d peers feed topic %s, so consumers may get each change more than once; "+
-		"take the table out of all peers but one, or if this is meant, add to its entry in `tables`: feeds: [%s]",
+		"once they have caught up, take the table out of all peers but one, or if this is meant, add to its entry in `tables`: feeds: [%s]",
 		len(seen), t.Topic.Name, strings.Join(slices.Sorted(slices.Values(seen)), ", "))
 }
 
@@ -167,15 +171,16 @@ func (c *Catalog) Named() []Table {
 
 // A Pattern is an entry of `tables` that stands for many.
 type Pattern struct {
-	Text  string
-	Store string
+	Text    string
+	Store   string
+	Exclude []string
 }
 
 // Patterns returns the config's patterns.
 func (c *Catalog) Patterns() []Pattern {
 	var patterns []Pattern
 	for _, e := range c.patterns {
-		patterns = append(patterns, Pattern{e.name, e.Store})
+		patterns = append(patterns, Pattern{e.name, e.Store, e.Exclude})
 	}
 	return patterns
 }

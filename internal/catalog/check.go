@@ -72,7 +72,7 @@ func (c *Catalog) Check(ctx context.Context, brokers kafka.Config) []check.Findi
 func (t Table) checkRecords(ctx context.Context, brokers kafka.Config, report *check.Report) {
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	feeds := map[string]bool{}
+	feeds := map[string]time.Time{}
 	var latest time.Time
 	var unreadable error
 	err := brokers.Recent(ctx, t.Topic.Name, sampleSize, func(kr *kgo.Record) {
@@ -85,7 +85,9 @@ func (t Table) checkRecords(ctx context.Context, brokers kafka.Config, report *c
 			return
 		}
 		if r.Hbase != nil && r.SnapshotId == "" {
-			feeds[record.Feed(r.Hbase)] = true
+			if feed := record.Feed(r.Hbase); kr.Timestamp.After(feeds[feed]) {
+				feeds[feed] = kr.Timestamp
+			}
 		}
 		if at := record.Time(r); at.After(latest) {
 			latest = at
@@ -97,6 +99,15 @@ func (t Table) checkRecords(ctx context.Context, brokers kafka.Config, report *c
 		report.Failed(err)
 	}
 	report.Failed(unreadable)
+	if t.CheckFeeds(slices.Collect(maps.Keys(feeds))) != nil {
+		for _, feed := range slices.Sorted(maps.Keys(feeds)) {
+			if last := feeds[feed]; time.Since(last) > FeedMemory {
+				delete(feeds, feed)
+				report.Add(check.Warn, fmt.Sprintf("peer %s is one of several that have fed the topic, last at %s; make sure that only one still ships the table",
+					feed, last.UTC().Format(time.RFC3339)))
+			}
+		}
+	}
 	if !report.Failed(t.CheckFeeds(slices.Collect(maps.Keys(feeds)))) && !latest.IsZero() {
 		report.Add(check.OK, "its latest change was committed at "+latest.Format(time.RFC3339))
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/tailrace/tailrace/proto"
@@ -30,18 +29,13 @@ type relay struct {
 
 // interpose points the peer, which must not be added yet, at a new relay.
 func (p *pipeline) interpose() *relay {
-	conn, err := grpc.NewClient(p.bridge.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	require.NoError(p, err)
 	listener, err := new(net.ListenConfig).Listen(p.ctx, "tcp", "127.0.0.1:0")
 	require.NoError(p, err)
-	r, server := &relay{bridge: pb.NewReplicationServiceClient(conn)}, grpc.NewServer()
+	r, server := &relay{bridge: p.dial()}, grpc.NewServer()
 	r.hold("")
 	pb.RegisterReplicationServiceServer(server, r)
 	go server.Serve(listener)
-	p.Cleanup(func() {
-		server.Stop()
-		conn.Close()
-	})
+	p.Cleanup(server.Stop)
 	p.peer.Config["bridge.addresses"] = listener.Addr().String()
 	return r
 }

@@ -22,6 +22,7 @@ type slice struct {
 	bodies  []byte
 	records []span
 	size    int
+	full    bool // the run has more, so waiting for other callers gains nothing
 	err     error
 	done    chan<- *slice // has room for it
 }
@@ -77,7 +78,9 @@ func (l *lane) queuedUnder(size int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.queue {
-		size -= s.size
+		if size -= s.size; s.full {
+			return false
+		}
 	}
 	return len(l.queue) > 0 && size > 0
 }

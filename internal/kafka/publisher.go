@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -46,7 +47,7 @@ func NewPublisher(config Config, tuning Tuning) (*Publisher, error) {
 	}
 	p := &Publisher{
 		client: client, tuning: tuning, compressor: compressor, lanes: map[int32]*lane{},
-		topics: topics{client: client, tuning: tuning, known: map[string]*Topic{}},
+		topics: topics{client: client, tuning: tuning, known: map[string]*Topic{}, refusals: map[string]refusal{}},
 	}
 	p.buffers.New = func() any { return new(requestBuffers) }
 	return p, nil
@@ -60,11 +61,16 @@ func (p *Publisher) Topic(ctx context.Context, spec TopicSpec) (*Topic, error) {
 	return p.topics.ensure(ctx, spec)
 }
 
+var errStalled = errors.New("the broker does not answer")
+
 // Publish returns once Kafka has acknowledged all of w. After an error, each partition
 // has some leading part of its records, and w must not be reused: it may still be read.
 func (p *Publisher) Publish(ctx context.Context, w *Wave) error {
-	ctx, cancel := context.WithTimeout(ctx, p.tuning.DeliveryTimeout)
-	defer cancel()
+	// The timeout is on making no progress, so that a wave of many rounds still passes.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stalled := time.AfterFunc(p.tuning.DeliveryTimeout, func() { cancel(errStalled) })
+	defer stalled.Stop()
 	var pending []*run
 	for _, r := range w.runs {
 		if len(r.records) > 0 {
@@ -74,7 +80,9 @@ func (p *Publisher) Publish(ctx context.Context, w *Wave) error {
 	var trouble error // the latest reason for a retry
 	for len(pending) > 0 {
 		failed, err := p.round(ctx, w, pending)
-		if err == nil && len(failed) > 0 {
+		if err == nil && len(failed) == 0 {
+			stalled.Reset(p.tuning.DeliveryTimeout)
+		} else if err == nil {
 			trouble = failed[0].err
 			err = p.recover(ctx, failed)
 		}
@@ -83,8 +91,8 @@ func (p *Publisher) Publish(ctx context.Context, w *Wave) error {
 			for _, r := range pending {
 				p.topics.forget(r.topic)
 			}
-			if errors.Is(err, context.DeadlineExceeded) {
-				return fmt.Errorf("no acknowledgement from Kafka for topic %s in %s: %w", pending[0].topic.name, p.tuning.DeliveryTimeout, cmp.Or(trouble, err))
+			if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), errStalled) {
+				return fmt.Errorf("no acknowledgement from Kafka for topic %s in %s: %w", pending[0].topic.name, p.tuning.DeliveryTimeout, cmp.Or(trouble, errStalled))
 			}
 			return err
 		}
@@ -103,7 +111,7 @@ func (p *Publisher) round(ctx context.Context, w *Wave, pending []*run) (failed 
 		for ; count < len(r.records) && (count == 0 || s.size+r.records[count].size() <= r.topic.batchSize); count++ {
 			s.size += r.records[count].size()
 		}
-		s.records = r.records[:count]
+		s.records, s.full = r.records[:count], count < len(r.records)
 		if leader := r.topic.leader(r.partition); leader >= 0 {
 			byLeader[leader] = append(byLeader[leader], s)
 		} else {
@@ -136,7 +144,11 @@ func (p *Publisher) round(ctx context.Context, w *Wave, pending []*run) (failed 
 func (p *Publisher) recover(ctx context.Context, failed []*slice) error {
 	stale := map[*Topic]bool{}
 	for _, s := range failed {
-		if _, refused := errors.AsType[*RefusedError](s.err); refused || errors.Is(s.err, kgo.ErrClientClosed) {
+		if refusal, ok := errors.AsType[*RefusedError](s.err); ok {
+			p.topics.remember(refusal)
+			return s.err
+		}
+		if errors.Is(s.err, kgo.ErrClientClosed) {
 			return s.err
 		}
 		stale[s.run.topic] = true

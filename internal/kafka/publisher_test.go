@@ -180,6 +180,17 @@ func TestLingeringCallersShareARequest(t *testing.T) {
 	assert.Less(t, requests.Load(), int32(5))
 }
 
+func TestFullBatchesDoNotLingerAndProgressIsNoTimeout(t *testing.T) {
+	k := fake.StartKafka(t, kfake.NumBrokers(1))
+	k.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		time.Sleep(20 * time.Millisecond)
+		return nil, nil, false
+	})
+	// Over 150 rounds: longer than the timeout, and with a linger each, longer than the test may take.
+	p := newPublisher(t, k, func(t *kafka.Tuning) { t.Linger, t.DeliveryTimeout = 500*time.Millisecond, 2500*time.Millisecond })
+	assert.NoError(t, publish(fake.Context(t), p, 0, 4000))
+}
+
 func TestGivingUpNamesTheCause(t *testing.T) {
 	k := fake.StartKafka(t)
 	k.ControlKey(kmsg.Produce.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// topicMaxAge is how soon a Publisher notices a topic's new size limit or partitions.
+	// topicMaxAge is how soon a Publisher notices a topic's new size limit, partitions or rights.
 	topicMaxAge = time.Minute
 	// topicLoadTimeout covers a new topic's way to all brokers.
 	topicLoadTimeout = 15 * time.Second
@@ -62,14 +62,34 @@ type topics struct {
 	loads    singleflight.Group
 	searches singleflight.Group
 
-	mu    sync.Mutex
-	known map[string]*Topic
+	mu       sync.Mutex
+	known    map[string]*Topic
+	refusals map[string]refusal
+}
+
+type refusal struct {
+	err   error
+	until time.Time
+}
+
+// remember makes a refusal to write known before the next try begins. Only writing shows
+// it, and until then every try would publish the records of other topics again.
+func (ts *topics) remember(refused *RefusedError) {
+	if errors.Is(refused, kerr.MessageTooLarge) || errors.Is(refused, kerr.RecordListTooLarge) {
+		return // Loading the topic's new limit mends that.
+	}
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.refusals[refused.Topic] = refusal{refused, time.Now().Add(topicMaxAge)}
 }
 
 func (ts *topics) ensure(ctx context.Context, spec TopicSpec) (*Topic, error) {
 	ts.mu.Lock()
-	t := ts.known[spec.Name]
+	t, refused := ts.known[spec.Name], ts.refusals[spec.Name]
 	ts.mu.Unlock()
+	if time.Now().Before(refused.until) {
+		return nil, refused.err
+	}
 	if t != nil && time.Since(t.loaded) < topicMaxAge {
 		return t, nil
 	}

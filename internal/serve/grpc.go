@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 )
 
@@ -25,12 +26,16 @@ type GRPC struct {
 	health *health.Server
 }
 
-// NewGRPC returns a server that reports itself not serving until SetReady.
-func NewGRPC(creds Credentials, options ...grpc.ServerOption) *GRPC {
+// NewGRPC returns a server that reports itself not serving until SetReady. It tells refused of each caller without the token.
+func NewGRPC(creds Credentials, refused func(caller string), options ...grpc.ServerOption) *GRPC {
 	authorize := func(ctx context.Context, method string) error {
 		header := strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",")
 		if strings.HasPrefix(method, "/grpc.health.v1.Health/") || creds.admits(header) {
 			return nil
+		}
+		if p, ok := peer.FromContext(ctx); ok {
+			host, _, _ := net.SplitHostPort(p.Addr.String())
+			refused(host)
 		}
 		return status.Error(codes.Unauthenticated, "the token is missing or wrong; send the one in this server's token_file")
 	}

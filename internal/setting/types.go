@@ -66,7 +66,7 @@ func (a *Address) UnmarshalText(text []byte) error {
 	}
 	if err != nil {
 		// Not quoted back: someone may have pasted a URL with its password.
-		return errors.New("expected one HOST:PORT, such as localhost:9092, with no scheme; several go in a list, [a:9092, b:9092]")
+		return errors.New("expected one HOST:PORT, such as localhost:1234, with no scheme; a key that takes several takes a list, [a:1234, b:1234]")
 	}
 	*a = Address(text)
 	return nil

@@ -226,11 +226,20 @@ func (b *bench) report(w workload, results [contenders][]result) {
 			c, m[rate]/1000, quantile(columns[rate], 0)/1000, quantile(columns[rate], 1)/1000, m[regionServerCPU], m[bridgeCPU], m[kafkaCPU])
 	}
 
-	ours, theirs, floor := medians[tailrace], medians[producer], medians[idle][regionServerCPU]
-	if ratio := ours[rate] / theirs[rate]; w.batched {
+	// The machine's speed drifts, so each round is compared within itself.
+	var ratios, added []float64
+	for round, ours := range results[tailrace] {
+		theirs, floor := results[producer][round], results[idle][round][regionServerCPU]
+		ratios = append(ratios, ours[rate]/theirs[rate])
+		added = append(added, (ours[regionServerCPU]-floor)/(theirs[regionServerCPU]-floor))
+	}
+	if ratio := quantile(ratios, 0.5); w.batched {
 		b.judge(ratio >= 1, fmt.Sprintf("%s: %.2f times the Java producer's rate; the goal is 1", w.name, ratio))
 	}
-	added := (ours[regionServerCPU] - floor) / (theirs[regionServerCPU] - floor)
-	b.judge(added < 0.5, fmt.Sprintf("%s: %.2f of the CPU that the Java producer adds to the RegionServer; the goal is under 0.5", w.name, added))
-	b.judge(ours[bridgeCPU] < 2, fmt.Sprintf("%s: the bridge takes %.2f CPU-seconds a million rows; the goal is under 2", w.name, ours[bridgeCPU]))
+	share := quantile(added, 0.5)
+	b.judge(share < 0.5, fmt.Sprintf("%s: %.2f of the CPU that the Java producer adds to the RegionServer; the goal is under 0.5", w.name, share))
+	for _, c := range []contender{tailrace, tailraceSnappy} {
+		cpu := medians[c][bridgeCPU]
+		b.judge(cpu < 2, fmt.Sprintf("%s: the bridge takes %.2f CPU-seconds a million rows; the goal is under 2 (%s)", w.name, cpu, c))
+	}
 }

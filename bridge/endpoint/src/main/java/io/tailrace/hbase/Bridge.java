@@ -27,6 +27,7 @@ final class Bridge {
   private long connectBy;
   private long restNanos; // zero while all is well
   private long restUntil;
+  private long avoidUntil = System.nanoTime();
   private boolean closed;
 
   Bridge(HostAndPort address, PeerSettings settings, QuietLog log) {
@@ -92,7 +93,18 @@ final class Bridge {
     }
   }
 
+  /** Reports whether the bridge lately wasted a shipper's time, so that another should come first. */
+  synchronized boolean isAvoided() {
+    return System.nanoTime() - avoidUntil < 0;
+  }
+
+  /** Keeps what a failing bridge costs to a tenth of the time, as long as another works. */
+  synchronized void wasted(long nanos) {
+    avoidUntil = System.nanoTime() + 9 * nanos;
+  }
+
   synchronized void succeeded() {
+    avoidUntil = System.nanoTime();
     if (restNanos > 0) {
       log.info("bridge " + address + " takes batches again");
     }

@@ -28,12 +28,22 @@ final class Bridges {
 
   /** Returns the next bridge that is connected. If there is none it pauses, and returns null. */
   Bridge choose() throws ConfigException, InterruptedException {
+    Bridge avoided = null;
     for (int i = 0; i < all.size(); i++) {
       int turn = Math.floorMod(next.get() + i, all.size());
-      if (all.get(turn).isReady()) {
-        next.set(turn + 1);
-        return all.get(turn);
+      Bridge bridge = all.get(turn);
+      if (!bridge.isReady()) {
+        continue;
       }
+      if (!bridge.isAvoided()) {
+        next.set(turn + 1);
+        return bridge;
+      }
+      avoided = avoided == null ? bridge : avoided;
+    }
+    if (avoided != null) {
+      next.incrementAndGet();
+      return avoided;
     }
     Thread.sleep(POLL_MILLIS);
     return null;

@@ -5,7 +5,6 @@ import java.util.NavigableMap;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.CellUtil;
 import org.apache.hadoop.hbase.HConstants;
-import org.apache.hadoop.hbase.replication.ChainWALEntryFilter;
 import org.apache.hadoop.hbase.replication.ReplicationPeer;
 import org.apache.hadoop.hbase.replication.ReplicationPeerConfig;
 import org.apache.hadoop.hbase.replication.WALEntryFilter;
@@ -16,17 +15,18 @@ import org.apache.hadoop.hbase.wal.WALEdit;
  * Passes an entry whose families are all shipped, and leaves every other to HBase's own filters.
  * Those copy and look up the family twice for each cell, which costs more than shipping the cell.
  */
-final class QuickFilter extends ChainWALEntryFilter {
+final class QuickFilter implements WALEntryFilter {
+  private final WALEntryFilter scopeAndTables;
   private final ReplicationPeer peer;
 
   QuickFilter(WALEntryFilter scopeAndTables, ReplicationPeer peer) {
-    super(scopeAndTables);
+    this.scopeAndTables = scopeAndTables;
     this.peer = peer;
   }
 
   @Override
   public WAL.Entry filter(WAL.Entry entry) {
-    return entry != null && shipsWhole(entry) ? entry : super.filter(entry);
+    return entry != null && shipsWhole(entry) ? entry : scopeAndTables.filter(entry);
   }
 
   private boolean shipsWhole(WAL.Entry entry) {

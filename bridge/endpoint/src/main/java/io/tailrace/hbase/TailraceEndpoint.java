@@ -46,9 +46,9 @@ public final class TailraceEndpoint extends BaseReplicationEndpoint {
   @Override
   public WALEntryFilter getWALEntryfilter() {
     WALEntryFilter usual = super.getWALEntryfilter();
-    // An operator's own filters must see every entry.
+    // An operator's own filters must see every entry, and HBase tells its own when a peer is serial.
     boolean custom = ctx.getPeerConfig().getConfiguration().containsKey(REPLICATION_WALENTRYFILTER_CONFIG_KEY);
-    return custom ? usual : new QuickFilter(usual, ctx.getReplicationPeer());
+    return custom || ctx.getPeerConfig().isSerial() ? usual : new QuickFilter(usual, ctx.getReplicationPeer());
   }
 
   /** Makes one attempt. HBase calls it from one thread for each WAL group. */
@@ -83,6 +83,7 @@ public final class TailraceEndpoint extends BaseReplicationEndpoint {
             .setPeerId(ctx.getPeerId())
             .setWalGroup(batch.getWalGroupId())
             .putAllPeerConfig(current.settings().forBridge);
+    long start = System.nanoTime();
     try (BatchCall call = bridge.newCall()) {
       new BatchEncoder(ctx.getClusterId(), described, droppedTables::contains, call::send)
           .encode(batch.getEntries());
@@ -97,6 +98,7 @@ public final class TailraceEndpoint extends BaseReplicationEndpoint {
       bridge.succeeded();
       return true;
     } catch (BridgeException e) {
+      bridge.wasted(System.nanoTime() - start);
       bridge.failed(e.getMessage());
       return false;
     }

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.NavigableMap;
 import java.util.Random;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
 import org.apache.hadoop.hbase.KeyValue;
 import org.apache.hadoop.hbase.TableName;
@@ -74,15 +75,20 @@ class QuickFilterTest {
   @Test
   void agreesWithHBasesOwnFilters() {
     Random random = new Random(1);
-    int whole = 0;
+    AtomicInteger asked = new AtomicInteger();
     for (int i = 0; i < 20_000; i++) {
       ReplicationPeer peer = peer(random);
       WALEntryFilter usual = new ChainWALEntryFilter(new ScopeWALEntryFilter(), new NamespaceTableCfWALEntryFilter(peer));
       long seed = random.nextLong();
       String want = outcome(usual.filter(entry(seed)));
-      assertEquals(want, outcome(new QuickFilter(usual, peer).filter(entry(seed))), "case " + i);
-      whole += want.equals(outcome(entry(seed))) ? 1 : 0;
+      // HBase puts an endpoint's filter in a chain, which takes apart one that is a chain itself.
+      WALEntryFilter counted = entry -> {
+        asked.incrementAndGet();
+        return usual.filter(entry);
+      };
+      WALEntryFilter quick = new ChainWALEntryFilter(Collections.singletonList(new QuickFilter(counted, peer)));
+      assertEquals(want, outcome(quick.filter(entry(seed))), "case " + i);
     }
-    assertTrue(whole > 1000, whole + " entries passed whole");
+    assertTrue(asked.get() < 19_500, "HBase's filters were asked " + asked + " times");
   }
 }

@@ -202,6 +202,12 @@ class TailraceEndpointTest {
       ship(batchOf(5_000_000));
     }
     assertTrue(honest.chunks.stream().filter(ReplicateRequest::hasBatch).count() >= shipped);
+
+    // It has rested and connected again well before this ends, and is still passed over.
+    for (long end = System.nanoTime() + 1_000_000_000L; System.nanoTime() < end; ) {
+      ship(batchOf(1));
+    }
+    assertEquals(1, deaf.calls.get());
   }
 
   @Test

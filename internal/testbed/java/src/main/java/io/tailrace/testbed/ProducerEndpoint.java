@@ -46,6 +46,7 @@ public final class ProducerEndpoint extends IdleEndpoint {
       producer = new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer());
     }
     String topic = setting("topic");
+    int partitions = producer.partitionsFor(topic).size();
     UUID cluster = ctx.getClusterId();
     ByteString clusterId =
         unsafeWrap(ByteBuffer.allocate(16).putLong(cluster.getMostSignificantBits()).putLong(cluster.getLeastSignificantBits()).array());
@@ -67,6 +68,7 @@ public final class ProducerEndpoint extends IdleEndpoint {
                   HBaseOrigin.newBuilder()
                       .setClusterId(clusterId)
                       .setPeerId(ctx.getPeerId())
+                      .setPartitionCount(partitions)
                       .setWalGroup(batch.getWalGroupId())
                       .setRegion(Bytes.toString(entry.getKey().getEncodedRegionName()))
                       .setSequenceId(entry.getKey().getSequenceId()))
