@@ -42,8 +42,9 @@ linters:
           files: ["**/internal/{catalog,check,hbase,kafka,serve,setting}/**", "!$test"]
           deny:
             - {pkg: github.com/tailrace/tailrace/internal/stores, desc: coordination is above the parts}
+            - {pkg: github.com/tailrace/tailrace/internal/control, desc: coordination is above the parts}
         below-the-library:
-          files: ["**/internal/{catalog,check,hbase,kafka,serve,setting,stores}/**", "!$test"]
+          files: ["**/internal/{catalog,check,hbase,kafka,serve,setting,control,stores}/**", "!$test"]
           deny:
             - {pkg: github.com/tailrace/tailrace/consumers, desc: the library is above}
         services:

@@ -4,12 +4,37 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
+	"os/signal"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/proto/record"
 )
+
+// A whole consumer. Start it several times to share the work, and steer it with
+// `tailrace status`, `pause`, `resume` and `rewind`.
+func ExampleRunSink() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	job := consumers.SinkConfig{
+		Job:    "audit",
+		Tables: []string{"messages"},
+		Kafka:  []kgo.Opt{kgo.SeedBrokers("localhost:9092")},
+	}
+	err := consumers.RunSink(ctx, job, consumers.HandlerFunc(func(_ context.Context, batch consumers.Batch) error {
+		for _, m := range batch.Messages {
+			if _, err := fmt.Println(record.TimeText(m.Record), record.Escape(m.Row), len(m.Cells)); err != nil {
+				return err // The batch is tried again.
+			}
+		}
+		return nil
+	}))
+	if err != nil {
+		log.Print(err)
+	}
+}
 
 func ExampleReader() {
 	ctx := context.Background()

@@ -1,4 +1,5 @@
-// Package consumers reads Tailrace's topics.
+// Package consumers reads Tailrace's topics. [RunSink] runs a job that applies them to an outside
+// store, shared among workers. A [Reader] reads one table by itself, and commits nothing.
 package consumers
 
 import (
@@ -8,14 +9,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
@@ -32,7 +32,7 @@ const (
 // Errors that callers may want to tell apart, with errors.Is.
 var (
 	ErrNoTopic      = errors.New("the topic does not exist")
-	ErrTopicChanged = errors.New("the topic was deleted or given more partitions, so rows have changed places")
+	ErrTopicChanged = control.ErrTopicChanged
 	ErrOffsetsLost  = errors.New("changes were deleted from Kafka before they were read")
 )
 
@@ -64,6 +64,8 @@ type Message struct {
 	Partition int32
 	Offset    int64 // of its last part, if it travelled in parts
 	Published time.Time
+	// Position is where its partition stands once it is applied. It is zero on a retried dead letter.
+	Position Position
 }
 
 // A Reader reads one table's committed changes from all partitions, each partition in
@@ -72,18 +74,22 @@ type Message struct {
 type Reader struct {
 	config     ReaderConfig
 	client     *kgo.Client
-	admin      *kadm.Client
-	layout     kafka.Layout
+	plan       control.Plan
+	decoder    decoder
 	partitions []partition
-	joiner     record.Joiner
-	repeats    int64
+	ends       []int64 // nil until it is known where to stop
 	checked    time.Time
 	err        error // once set, reading has ended
 }
 
-type partition struct {
-	marks     marks
-	next, end int64
+// exactFetching is what any client of a table's topic needs in order to miss nothing, and see nothing uncommitted.
+func exactFetching() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		// A transaction's marker may be a partition's last offset, and the only sign of having reached it.
+		kgo.KeepControlRecords(),
+	}
 }
 
 // NewReader finds the topic and the place to begin. It fails with ErrNoTopic if nothing was ever published for the table.
@@ -93,20 +99,17 @@ func NewReader(ctx context.Context, config ReaderConfig) (*Reader, error) {
 	}
 	config.Topic = cmp.Or(config.Topic, record.Topic(record.DefaultPrefix, config.Table, record.DefaultSuffix))
 	config.Log = cmp.Or(config.Log, slog.Default())
-	client, err := kgo.NewClient(slices.Concat(
-		[]kgo.Opt{kgo.FetchMaxBytes(16 << 20), kgo.MaxConcurrentFetches(4)},
-		config.Kafka,
-		[]kgo.Opt{
-			kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-			kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-			// A transaction's marker may be a partition's last offset, and the only sign of having reached it.
-			kgo.KeepControlRecords(),
-		},
-	)...)
+	client, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.FetchMaxBytes(16 << 20), kgo.MaxConcurrentFetches(4)}, config.Kafka, exactFetching())...)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{config: config, client: client, admin: kadm.NewClient(client), checked: time.Now()}
+	r := &Reader{config: config, client: client, decoder: newDecoder(config.Table), checked: time.Now()}
+	if from := config.From.time; !from.IsZero() {
+		r.decoder.since = from.UnixMicro()
+	}
+	if until := config.Until.time; !until.IsZero() {
+		r.decoder.until = until.UnixMicro()
+	}
 	if err := r.open(ctx); err != nil {
 		client.Close()
 		return nil, err
@@ -114,31 +117,39 @@ func NewReader(ctx context.Context, config ReaderConfig) (*Reader, error) {
 	return r, nil
 }
 
-func (r *Reader) open(ctx context.Context) (err error) {
-	r.layout, err = kafka.LayoutOf(ctx, r.client, r.config.Topic)
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+func (r *Reader) open(ctx context.Context) error {
+	plan, err := control.NewPlan(ctx, r.client, r.config.Topic, r.config.From.start())
+	if err != nil {
+		return err
+	}
+	if plan.Offsets == nil {
 		return fmt.Errorf("table %s, topic %s: %w", r.config.Table, r.config.Topic, ErrNoTopic)
 	}
-	if err != nil {
-		return err
-	}
-	r.partitions = make([]partition, len(r.layout.Leaders))
-	starts, err := r.starts(ctx)
-	// A topic made a moment ago may have no leaders yet.
-	for tries := 0; kerr.IsRetriable(err) && tries < 50 && ctx.Err() == nil; tries++ {
-		time.Sleep(200 * time.Millisecond)
-		starts, err = r.starts(ctx)
-	}
-	if err != nil {
-		return err
-	}
+	r.plan = plan
 	offsets := map[int32]kgo.Offset{}
-	for i, start := range starts {
-		r.partitions[i] = partition{marks{horizon: cmp.Or(r.config.MarkHorizon, DefaultMarkHorizon)}, start, math.MaxInt64}
+	for i, start := range plan.Offsets {
+		r.partitions = append(r.partitions, partition{next: start, marks: marks{horizon: cmp.Or(r.config.MarkHorizon, DefaultMarkHorizon)}})
 		offsets[int32(i)] = kgo.NewOffset().At(start)
 	}
 	r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.config.Topic: offsets})
 	return r.fixEnds(ctx)
+}
+
+// fixEnds settles where reading stops, once that can be known.
+func (r *Reader) fixEnds(ctx context.Context) (err error) {
+	if until := r.config.Until; until != (Bound{}) && r.ends == nil && !time.Now().Before(until.time) {
+		r.ends, err = kafka.EndOffsets(ctx, r.client, r.config.Topic)
+	}
+	return err
+}
+
+func (r *Reader) finished() bool {
+	for i := range r.partitions {
+		if r.ends == nil || r.partitions[i].next < r.ends[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // Read waits for the next messages, and returns at least one or an error. At Until it
@@ -146,7 +157,7 @@ func (r *Reader) open(ctx context.Context) (err error) {
 func (r *Reader) Read(ctx context.Context) ([]Message, error) {
 	var messages []Message
 	for len(messages) == 0 {
-		if r.err == nil && !slices.ContainsFunc(r.partitions, func(p partition) bool { return p.next < p.end }) {
+		if r.err == nil && r.finished() {
 			r.err = io.EOF
 		}
 		if err := cmp.Or(r.err, ctx.Err()); err != nil {
@@ -158,7 +169,7 @@ func (r *Reader) Read(ctx context.Context) ([]Message, error) {
 }
 
 // Repeats returns how many changes were dropped because they had been read before.
-func (r *Reader) Repeats() int64 { return r.repeats }
+func (r *Reader) Repeats() int64 { return r.decoder.repeats }
 
 // Close drops the Reader's connections.
 func (r *Reader) Close() { r.client.Close() }
@@ -169,12 +180,18 @@ func (r *Reader) poll(ctx context.Context) (messages []Message, err error) {
 	fetches := r.client.PollRecords(wait, maxBatch)
 	messages = make([]Message, 0, fetches.NumRecords())
 	for kr := range fetches.RecordsAll() {
-		whole, err := r.take(kr)
+		p := &r.partitions[kr.Partition]
+		if r.ends != nil && kr.Offset >= r.ends[kr.Partition] {
+			p.next = kr.Offset
+			r.client.PauseFetchPartitions(map[string][]int32{kr.Topic: {kr.Partition}})
+			continue
+		}
+		whole, err := r.decoder.take(p, kr)
 		if err != nil {
 			return messages, r.at(kr.Partition, kr.Offset, err)
 		}
 		if whole != nil {
-			messages = append(messages, Message{whole, kr.Partition, kr.Offset, kr.Timestamp})
+			messages = append(messages, Message{whole, kr.Partition, kr.Offset, kr.Timestamp, p.position()})
 		}
 	}
 	for _, failure := range fetches.Errors() {
@@ -183,46 +200,6 @@ func (r *Reader) poll(ctx context.Context) (messages []Message, err error) {
 		}
 	}
 	return messages, r.watch(ctx)
-}
-
-// take returns what a Kafka record gives the caller, which may be nothing.
-func (r *Reader) take(kr *kgo.Record) (*pb.Record, error) {
-	p := &r.partitions[kr.Partition]
-	p.next = kr.Offset + 1
-	if kr.Offset >= p.end {
-		r.client.PauseFetchPartitions(map[string][]int32{kr.Topic: {kr.Partition}})
-		return nil, nil
-	}
-	if kr.Attrs.IsControl() {
-		return nil, nil
-	}
-	rec, err := record.Decode(kr.Value)
-	if err != nil {
-		return nil, err
-	}
-	if rec.Table != r.config.Table {
-		return nil, fmt.Errorf("the record belongs to table %q; give each table a topic of its own", rec.Table)
-	}
-	if rec.Form == pb.Form_FORM_PART {
-		if p.marks.seen(rec) {
-			return nil, nil
-		}
-		if rec, err = r.joiner.Join(kr.Partition, rec); rec == nil {
-			return nil, err
-		}
-	}
-	if !p.marks.admit(rec, kr.Timestamp) {
-		r.repeats++
-		return nil, nil
-	}
-	if r.joiner.Unfinished() > 0 {
-		r.joiner.Forget(kr.Partition, p.marks.seen)
-	}
-	if rec.CommitTimeMicros < r.config.From.micros(math.MinInt64) || rec.CommitTimeMicros > r.config.Until.micros(math.MaxInt64) ||
-		rec.Form == pb.Form_FORM_NOTICE && rec.Notice.GetKind() == nil {
-		return nil, nil
-	}
-	return rec, nil
 }
 
 func (r *Reader) fetchError(failure kgo.FetchError) error {
@@ -247,9 +224,7 @@ func (r *Reader) watch(ctx context.Context) error {
 	err := r.fixEnds(ctx)
 	if err == nil && time.Since(r.checked) >= layoutEvery {
 		r.checked = time.Now()
-		var layout kafka.Layout
-		layout, err = kafka.LayoutOf(ctx, r.client, r.config.Topic)
-		if err == nil && !layout.Same(r.layout) || errors.Is(err, kerr.UnknownTopicOrPartition) {
+		if err = r.plan.Check(ctx, r.client); errors.Is(err, ErrTopicChanged) {
 			return fmt.Errorf("table %s, topic %s: %w; read again from a time", r.config.Table, r.config.Topic, ErrTopicChanged)
 		}
 	}
@@ -260,5 +235,5 @@ func (r *Reader) watch(ctx context.Context) error {
 }
 
 func (r *Reader) at(partition int32, offset int64, err error) error {
-	return fmt.Errorf("table %s, topic %s, partition %d, offset %d: %w", r.config.Table, r.config.Topic, partition, offset, err)
+	return at(r.config.Table, r.config.Topic, partition, offset, err)
 }

@@ -37,7 +37,7 @@ func (f *fixture) produce(records ...*pb.Record) {
 	for _, r := range records {
 		value, err := r.MarshalVT()
 		require.NoError(f, err)
-		require.NoError(f, f.producer.ProduceSync(f.ctx, &kgo.Record{Topic: topic, Value: value}).FirstErr())
+		require.NoError(f, f.producer.ProduceSync(f.ctx, &kgo.Record{Topic: record.Topic("tailrace", r.Table, "v1"), Value: value}).FirstErr())
 	}
 }
 
@@ -71,10 +71,12 @@ func (f *fixture) requireRows(want string, r *Reader) {
 	require.Equal(f, want, got)
 }
 
-func split(t *testing.T, r *pb.Record) (parts []*pb.Record) {
+func split(t *testing.T, r *pb.Record) []*pb.Record { return splitAt(t, r, 400) }
+
+func splitAt(t *testing.T, r *pb.Record, limit int) (parts []*pb.Record) {
 	whole, err := r.MarshalVT()
 	require.NoError(t, err)
-	for value, err := range record.Split(whole, 400) {
+	for value, err := range record.Split(whole, limit) {
 		require.NoError(t, err)
 		part, err := record.Decode(value)
 		require.NoError(t, err)
@@ -100,7 +102,7 @@ func TestPartsAreJoinedAndRepeatsDropped(t *testing.T) {
 	r := f.reader(Bound{}, End())
 	f.requireRows("axbcd", r)
 	assert.EqualValues(t, 1, r.Repeats())
-	assert.Zero(t, r.joiner.Unfinished())
+	assert.Zero(t, r.decoder.joiner.Unfinished())
 }
 
 func TestOnlyCommittedRecordsAreRead(t *testing.T) {
@@ -152,8 +154,10 @@ func TestAnotherTablesRecordStops(t *testing.T) {
 	f := newFixture(t)
 	stray := change("wal", 1, "a", 1)
 	stray.Table = "u"
-	f.produce(stray)
-	_, err := f.rows(f.reader(Bound{}, End()))
+	value, err := stray.MarshalVT()
+	require.NoError(t, err)
+	require.NoError(t, f.producer.ProduceSync(f.ctx, &kgo.Record{Topic: topic, Value: value}).FirstErr())
+	_, err = f.rows(f.reader(Bound{}, End()))
 	assert.ErrorContains(t, err, `belongs to table "u"`)
 }
 

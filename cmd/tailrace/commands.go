@@ -16,6 +16,11 @@ type commandLine struct {
 	Run     runCommand     `cmd:"" help:"Run the bridge."`
 	Tail    tailCommand    `cmd:"" help:"Print a table's changes."`
 	Check   checkCommand   `cmd:"" help:"Is everything reachable and set up right?"`
+	Status  statusCommand  `cmd:"" help:"Print the state, rate, lag and errors of every job."`
+	Pause   pauseCommand   `cmd:"" help:"Stop a job applying changes."`
+	Resume  resumeCommand  `cmd:"" help:"Let a paused job go on."`
+	Rewind  rewindCommand  `cmd:"" help:"Have a job go on from another time."`
+	Dead    deadCommand    `cmd:"" help:"List or retry a job's dead letters."`
 	Peer    peerCommand    `cmd:"" help:"Print the add_peer statement for HBase's shell."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailrace/tailrace/bridge"
 	"github.com/tailrace/tailrace/internal/catalog"
+	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/serve"
 	"github.com/tailrace/tailrace/internal/setting"
@@ -17,12 +18,13 @@ import (
 
 // Config is tailrace.yaml.
 type Config struct {
-	Kafka  kafka.Config                   `yaml:"kafka"`
-	Topics catalog.TopicConfig            `yaml:"topics"`
-	HTTP   serve.HTTPConfig               `yaml:"http"`
-	Stores map[string]stores.Config       `yaml:"stores"`
-	Tables map[string]catalog.TableConfig `yaml:"tables"`
-	Bridge bridge.Config                  `yaml:"bridge"`
+	Kafka   kafka.Config                   `yaml:"kafka"`
+	Topics  catalog.TopicConfig            `yaml:"topics"`
+	HTTP    serve.HTTPConfig               `yaml:"http"`
+	Stores  map[string]stores.Config       `yaml:"stores"`
+	Tables  map[string]catalog.TableConfig `yaml:"tables"`
+	Control control.Config                 `yaml:"control"`
+	Bridge  bridge.Config                  `yaml:"bridge"`
 
 	path    string // empty if there is no file
 	catalog *catalog.Catalog
@@ -30,7 +32,7 @@ type Config struct {
 
 // LoadConfig reads a config file. With no path it returns the defaults.
 func LoadConfig(path string, env setting.Env) (*Config, error) {
-	c := &Config{Kafka: kafka.DefaultConfig(), HTTP: serve.DefaultHTTP(), Bridge: bridge.DefaultConfig(), path: path}
+	c := &Config{Kafka: kafka.DefaultConfig(), HTTP: serve.DefaultHTTP(), Bridge: bridge.DefaultConfig(), Control: control.Config{Topic: control.DefaultTopic}, path: path}
 	if path == "" {
 		return c, c.Validate()
 	}
@@ -44,6 +46,9 @@ func (c *Config) Validate() (err error) {
 	}
 	if err := c.HTTP.Validate(); err != nil {
 		return setting.In("http", err)
+	}
+	if err := c.Control.Validate(); err != nil {
+		return setting.In("control", err)
 	}
 	if err := c.Bridge.Validate(); err != nil {
 		return setting.In("bridge", err)

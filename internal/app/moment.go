@@ -10,6 +10,9 @@ import (
 	"github.com/tailrace/tailrace/internal/setting"
 )
 
+// momentLayout shows how a time was read, with its zone.
+const momentLayout = "2006-01-02 15:04:05.000 -07:00"
+
 // A date, then optionally a time, then optionally a zone.
 var momentPattern = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ]+(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?)? *(Z|UTC|[+-]\d\d(?::?\d\d)?)?$`)
 

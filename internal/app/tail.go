@@ -94,7 +94,7 @@ func (a *App) readerConfig(table catalog.Table, options TailOptions) (config con
 			return consumers.Bound{}, fmt.Errorf("--%s: %w", flag, err)
 		}
 		times = append(times, t)
-		fmt.Fprintln(a.Notes, "#", flag, t.Format("2006-01-02 15:04:05.000 -07:00"))
+		fmt.Fprintln(a.Notes, "#", flag, t.Format(momentLayout))
 		return consumers.At(t), nil
 	}
 	if options.From == "" && options.Until == "" {

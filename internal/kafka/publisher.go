@@ -153,7 +153,7 @@ func (p *Publisher) recover(ctx context.Context, failed []*slice) error {
 		}
 		stale[s.run.topic] = true
 	}
-	if err := sleep(ctx, p.tuning.RetryBackoff); err != nil {
+	if err := Sleep(ctx, p.tuning.RetryBackoff); err != nil {
 		return err
 	}
 	for t := range stale {

@@ -168,3 +168,12 @@ func TopicNames(ctx context.Context, client *kgo.Client) ([]string, error) {
 	topics, err := kadm.NewClient(client).ListTopics(ctx)
 	return topics.Names(), err
 }
+
+// Ensure creates a topic unless it exists. It needs no right to create one that does.
+func Ensure(ctx context.Context, client *kgo.Client, spec TopicSpec) error {
+	_, err := LayoutOf(ctx, client, spec.Name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return create(ctx, client, spec, false)
+	}
+	return err
+}

@@ -98,7 +98,7 @@ func (ts *topics) ensure(ctx context.Context, spec TopicSpec) (*Topic, error) {
 		defer cancel()
 		for {
 			t, err := ts.load(ctx, spec)
-			if !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.LeaderNotAvailable) || sleep(ctx, 50*time.Millisecond) != nil {
+			if !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.LeaderNotAvailable) || Sleep(ctx, 50*time.Millisecond) != nil {
 				return t, err
 			}
 		}

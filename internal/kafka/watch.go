@@ -26,13 +26,14 @@ func (c Config) Watch(ctx context.Context, client *kgo.Client, report func(error
 			err = c.Unreachable(err)
 		}
 		report(err)
-		if sleep(ctx, pingEvery) != nil {
+		if Sleep(ctx, pingEvery) != nil {
 			return
 		}
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// Sleep pauses between tries, or returns ctx's error.
+func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
 		return nil

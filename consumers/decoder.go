@@ -1,0 +1,121 @@
+package consumers
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	pb "github.com/tailrace/tailrace/proto"
+	"github.com/tailrace/tailrace/proto/record"
+)
+
+// partHorizon is when a producer that stopped halfway through a change counts as dead. Its source was
+// never acknowledged, so the change comes again from its first part. It is measured by Kafka's timestamps.
+const partHorizon = time.Hour
+
+// A decoder turns a table's Kafka records into whole changes, each once.
+type decoder struct {
+	table        string
+	since, until int64 // commit times in microseconds, both included
+	joiner       record.Joiner
+	repeats      int64
+}
+
+// A partition is what a decoder remembers of one.
+type partition struct {
+	next  int64 // the offset after the last record taken
+	marks marks
+	begun map[string]begun // the unfinished changes, by digest
+}
+
+type begun struct {
+	offset int64     // of its first part
+	latest time.Time // when its last one so far was published
+}
+
+func newDecoder(table string) decoder {
+	return decoder{table: table, since: math.MinInt64, until: math.MaxInt64}
+}
+
+// take returns what a Kafka record gives the caller, which may be nothing.
+func (d *decoder) take(p *partition, kr *kgo.Record) (*pb.Record, error) {
+	p.next = kr.Offset + 1
+	if kr.Attrs.IsControl() {
+		return nil, nil
+	}
+	r, err := d.decode(kr.Value)
+	if err == nil && r.Form == pb.Form_FORM_PART {
+		r, err = d.join(p, kr, r)
+	}
+	if r == nil {
+		return nil, err
+	}
+	if !p.marks.admit(r, kr.Timestamp) {
+		d.repeats++
+		return nil, nil
+	}
+	if len(p.begun) > 0 {
+		d.forget(p, kr.Partition, func(part *pb.Record) bool {
+			return p.marks.seen(part) || kr.Timestamp.Sub(p.begun[string(part.Part.Digest)].latest) > partHorizon
+		})
+	}
+	if r.CommitTimeMicros < d.since || r.CommitTimeMicros > d.until || r.Form == pb.Form_FORM_NOTICE && r.Notice.GetKind() == nil {
+		return nil, nil
+	}
+	return r, nil
+}
+
+func (d *decoder) decode(value []byte) (*pb.Record, error) {
+	r, err := record.Decode(value)
+	if err == nil && r.Table != d.table {
+		return nil, fmt.Errorf("the record belongs to table %q; give each table a topic of its own", r.Table)
+	}
+	return r, err
+}
+
+func (d *decoder) join(p *partition, kr *kgo.Record, part *pb.Record) (*pb.Record, error) {
+	if p.marks.seen(part) {
+		return nil, nil
+	}
+	whole, err := d.joiner.Join(kr.Partition, part)
+	digest := string(part.Part.GetDigest())
+	first, known := p.begun[digest]
+	switch {
+	case whole != nil || err != nil:
+		delete(p.begun, digest)
+	case known:
+		p.begun[digest] = begun{first.offset, kr.Timestamp}
+	case part.Part.Offset == 0:
+		if p.begun == nil {
+			p.begun = map[string]begun{}
+		}
+		p.begun[digest] = begun{kr.Offset, kr.Timestamp}
+	}
+	return whole, err
+}
+
+// forget drops the unfinished changes that will never be needed.
+func (d *decoder) forget(p *partition, id int32, needless func(part *pb.Record) bool) {
+	d.joiner.Forget(id, func(part *pb.Record) bool {
+		drop := needless(part)
+		if drop {
+			delete(p.begun, string(part.Part.Digest))
+		}
+		return drop
+	})
+}
+
+func (p *partition) position() Position {
+	position := Position{Next: p.next, Reread: p.next}
+	for _, b := range p.begun {
+		position.Reread = min(position.Reread, b.offset)
+	}
+	return position
+}
+
+// at says where in a table's topic an error arose.
+func at(table, topic string, partition int32, offset int64, err error) error {
+	return fmt.Errorf("table %s, topic %s, partition %d, offset %d: %w", table, topic, partition, offset, err)
+}

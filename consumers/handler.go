@@ -1,0 +1,68 @@
+package consumers
+
+import (
+	"context"
+	"errors"
+)
+
+// A Handler applies a table's changes and notices to an outside store.
+//
+// Its writes must be idempotent: after a crash, or a failed call, it is given changes again.
+// A Sink calls it from one goroutine for each table, with each partition's messages in order.
+type Handler interface {
+	// Handle returns nil once the batch has taken effect. After any other result it is
+	// called again, with backoff, for as long as it takes. See also [Reject].
+	Handle(ctx context.Context, batch Batch) error
+}
+
+// HandlerFunc makes a function a Handler.
+type HandlerFunc func(ctx context.Context, batch Batch) error
+
+// Handle calls f.
+func (f HandlerFunc) Handle(ctx context.Context, batch Batch) error { return f(ctx, batch) }
+
+// A Batch is one or more messages of one table.
+type Batch struct {
+	Table string
+	// Generation changes when the job is rewound.
+	Generation int64
+	Messages   []Message
+}
+
+// A Position is how far a partition has been applied.
+type Position struct {
+	// Next is the offset after the last message applied.
+	Next int64
+	// Reread is where to begin reading in order to go on from Next. It is lower while a change's parts have only begun to arrive.
+	Reread int64
+}
+
+// A Holder is a Handler that may keep batches across calls, to write many at once.
+// Offsets are committed only after Flush.
+type Holder interface {
+	Handler
+	// Flush returns nil once all that Handle has accepted for the table has taken effect. If it fails,
+	// it must keep what it holds for the next call.
+	Flush(ctx context.Context, table string) error
+	// Drop forgets what is held of partitions that are about to be read again from their last commit, here or elsewhere.
+	Drop(table string, partitions []int32)
+}
+
+// A Resumer is a Handler that keeps positions in its own store. If it writes each message's
+// Position in one transaction with its effect, no change takes effect twice.
+type Resumer interface {
+	Handler
+	// Positions returns what was stored for a generation of a table. A partition that it leaves out begins where the generation does.
+	Positions(ctx context.Context, table string, generation int64) (map[int32]Position, error)
+}
+
+// Reject marks a Handler's error as the fault of a message in the batch, which no retry will mend.
+// The Sink finds that message by halving the batch. It then goes to the dead-letter topic
+// if the job has one, and otherwise its table stops there.
+func Reject(err error) error { return rejection{err} }
+
+type rejection struct{ error }
+
+func (r rejection) Unwrap() error { return r.error }
+
+func rejected(err error) bool { return errors.As(err, new(rejection)) }

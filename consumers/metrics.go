@@ -1,0 +1,44 @@
+package consumers
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tailrace/tailrace/internal/control"
+)
+
+// sinkMetrics reads a worker's counts when scraped, so that applying a batch touches no metric.
+type sinkMetrics struct {
+	sink                                            *sink
+	applied, failures, letters, failing, lastCommit *prometheus.Desc
+}
+
+func newSinkMetrics(s *sink) sinkMetrics {
+	// Not "job", which Prometheus gives to every target.
+	desc := func(name, help string) *prometheus.Desc {
+		return prometheus.NewDesc("tailrace_job_"+name, help, []string{"table"}, prometheus.Labels{"name": s.Job})
+	}
+	return sinkMetrics{
+		sink:       s,
+		applied:    desc("changes_total", "Changes and notices that the handler applied."),
+		failures:   desc("failures_total", "Attempts that failed."),
+		letters:    desc("dead_letters_total", "Records sent to the dead-letter topic."),
+		failing:    desc("failing", "1 while the table is held back by an error."),
+		lastCommit: desc("last_commit_timestamp_seconds", "Commit time of the last change applied."),
+	}
+}
+
+func (m sinkMetrics) Describe(to chan<- *prometheus.Desc) { prometheus.DescribeByCollect(m, to) }
+
+func (m sinkMetrics) Collect(to chan<- prometheus.Metric) {
+	for _, t := range m.sink.tasks {
+		var failing float64
+		if state, _ := t.status(); state == control.Failing {
+			failing = 1
+		}
+		to <- prometheus.MustNewConstMetric(m.applied, prometheus.CounterValue, float64(t.applied.Load()), t.Table)
+		to <- prometheus.MustNewConstMetric(m.failures, prometheus.CounterValue, float64(t.failures.Load()), t.Table)
+		to <- prometheus.MustNewConstMetric(m.letters, prometheus.CounterValue, float64(t.letters.Load()), t.Table)
+		to <- prometheus.MustNewConstMetric(m.failing, prometheus.GaugeValue, failing, t.Table)
+		to <- prometheus.MustNewConstMetric(m.lastCommit, prometheus.GaugeValue, float64(t.lastCommit.Load())/1e6, t.Table)
+	}
+}

@@ -1,0 +1,196 @@
+package consumers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/internal/control"
+	"github.com/tailrace/tailrace/internal/kafka"
+)
+
+const (
+	// callTimeout bounds a call of the Handler, well within the minute that a rebalance waits for this worker.
+	callTimeout = 30 * time.Second
+	// fetchBytes bounds a fetch before decompression. A table has at most two in memory, and one being applied.
+	fetchBytes = 4 << 20
+)
+
+// A session is a task's membership of one generation's consumer group.
+type session struct {
+	*task
+	plan    control.Plan
+	client  *kgo.Client
+	dead    control.Letters
+	began   time.Time
+	checked time.Time // the topic, last
+	pausing bool
+	retried int64 // the last request to retry dead letters that is known to be done
+
+	// mu is held for each step, so partitions come and go only between them.
+	mu        sync.Mutex
+	decoder   decoder
+	owned     map[int32]*owned
+	pending   []item // decoded, and not yet applied
+	limit     int    // the most to apply at once; it shrinks in search of a rejected message
+	settled   bool   // it has been given partitions
+	broken    error  // from a rebalance; it ends the session
+	committed time.Time
+}
+
+// An item is a message, or a record that could not be made one.
+type item struct {
+	Message
+	value []byte
+	err   error
+}
+
+func runSession(ctx context.Context, t *task, plan control.Plan) error {
+	s := &session{
+		task: t, plan: plan, dead: t.sink.board.Letters(t.Task, t.sink.Kafka),
+		decoder: newDecoder(t.Table), owned: map[int32]*owned{}, limit: t.sink.MaxBatch, committed: time.Now(), checked: time.Now(), began: time.Now(),
+	}
+	if !plan.Since.IsZero() {
+		s.decoder.since = plan.Since.UnixMicro()
+	}
+	options := slices.Concat([]kgo.Opt{kgo.FetchMaxBytes(fetchBytes), kgo.MaxConcurrentFetches(2)}, t.sink.Kafka, exactFetching(), []kgo.Opt{
+		kgo.ConsumerGroup(t.Group(plan.Generation)), kgo.ConsumeTopics(t.topic), kgo.Balancers(kgo.CooperativeStickyBalancer()),
+		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+		kgo.AdjustFetchOffsetsFn(s.assigned), kgo.OnPartitionsRevoked(s.revoked), kgo.OnPartitionsLost(s.lost),
+	})
+	if t.sink.InstanceID != "" {
+		options = append(options, kgo.InstanceID(t.sink.InstanceID))
+	}
+	var err error
+	s.mu.Lock() // The callbacks may come before NewClient returns.
+	s.client, err = kgo.NewClient(options...)
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	defer s.close(ctx)
+	return s.run(ctx)
+}
+
+// run returns nil when the generation is replaced, or ctx ends.
+func (s *session) run(ctx context.Context) error {
+	var pause backoff
+	var retryAt time.Time
+	for ctx.Err() == nil {
+		desired, err := s.sink.board.Desired(s.Task)
+		if err != nil || desired.Plan == nil || desired.Plan.Generation != s.plan.Generation {
+			return err
+		}
+		if time.Now().Before(retryAt) && (!desired.Paused || s.pausing) {
+			_ = kafka.Sleep(ctx, min(idlePause, time.Until(retryAt))) // The loop checks ctx.
+			continue
+		}
+		s.pausing = desired.Paused
+		var trouble error
+		if !desired.Paused {
+			if err := s.poll(ctx); err != nil {
+				return err
+			}
+			if trouble = s.watch(ctx); errors.Is(trouble, ErrTopicChanged) {
+				return trouble
+			}
+			trouble = errors.Join(s.step(ctx, desired.RetryUntil), trouble)
+		}
+		// Also after a failure, so that what came before it is not applied again.
+		switch trouble = errors.Join(trouble, s.commitIfDue(ctx, desired.Paused)); {
+		case ctx.Err() != nil:
+		case trouble != nil:
+			s.fail(trouble)
+			retryAt = time.Now().Add(pause.next())
+		case desired.Paused:
+			s.set(control.Paused, "")
+			retryAt = time.Now().Add(idlePause)
+		default:
+			pause = backoff{}
+			s.report()
+		}
+	}
+	return nil
+}
+
+// watch notices what fetching is silent about: brokers that are away, and a changed topic.
+func (s *session) watch(ctx context.Context) error {
+	if time.Since(s.checked) < layoutEvery {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, layoutEvery)
+	defer cancel()
+	err := s.checkLayout(ctx, s.plan)
+	if err == nil {
+		s.checked = time.Now()
+	}
+	return err
+}
+
+// report says that all is well. After a session that ended in failure, it waits for a sign that this one does better.
+func (s *session) report() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state, _ := s.status(); s.broken == nil && (s.settled || state != control.Failing || time.Since(s.began) > layoutEvery) {
+		s.set(control.Running, "")
+	}
+}
+
+// poll decodes more records, once the last are applied. It waits only briefly, so that commands are noticed.
+func (s *session) poll(ctx context.Context) error {
+	s.mu.Lock()
+	busy, broken := len(s.pending) > 0, s.broken
+	s.mu.Unlock()
+	if busy || broken != nil {
+		return broken
+	}
+	wait, cancel := context.WithTimeout(ctx, idlePause)
+	defer cancel()
+	fetches := s.client.PollRecords(wait, s.sink.MaxBatch)
+	defer s.client.AllowRebalance()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending = make([]item, 0, fetches.NumRecords())
+	for kr := range fetches.RecordsAll() {
+		p := s.owned[kr.Partition]
+		if p == nil {
+			return fmt.Errorf("partition %d was fetched without being assigned", kr.Partition)
+		}
+		r, err := s.decoder.take(&p.partition, kr)
+		// What lies before the position is read only to learn marks and parts.
+		if (r != nil || err != nil) && kr.Offset >= p.applied.Next {
+			s.pending = append(s.pending, item{Message{r, kr.Partition, kr.Offset, kr.Timestamp, p.position()}, kr.Value, err})
+		}
+	}
+	if s.broken != nil {
+		return s.broken
+	}
+	for _, failure := range fetches.Errors() {
+		switch err := failure.Err; {
+		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		case errors.Is(err, kerr.FencedInstanceID):
+			return fmt.Errorf("another worker has the instance id %q; give each its own: %w", s.sink.InstanceID, err)
+		case errors.As(err, new(*kgo.ErrGroupSession)) && kerr.IsRetriable(err), errors.Is(err, kerr.UnknownMemberID), errors.Is(err, kerr.IllegalGeneration):
+			// The client joins again by itself.
+		default:
+			// That includes an offset out of range. The next session finds out whether anything unapplied was lost.
+			return fmt.Errorf("topic %s, partition %d: %w", s.topic, failure.Partition, err)
+		}
+	}
+	return nil
+}
+
+// close commits what was applied, even though ctx may have ended, and leaves the group.
+func (s *session) close(ctx context.Context) {
+	s.mu.Lock()
+	s.release(ctx, s.partitions(), true)
+	s.mu.Unlock()
+	s.client.CloseAllowingRebalance()
+}

@@ -1,0 +1,148 @@
+package consumers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/tailrace/tailrace/internal/control"
+	"github.com/tailrace/tailrace/internal/kafka"
+)
+
+// idlePause is how often a task that has nothing to do looks again.
+const idlePause = 100 * time.Millisecond
+
+// A task is a worker's part in one table. It lives as long as the worker, through any number of sessions.
+type task struct {
+	control.Task
+	sink  *sink
+	topic string
+
+	applied, failures, letters, lastCommit atomic.Int64
+
+	mu    sync.Mutex
+	state control.State
+	cause string
+}
+
+func (t *task) run(ctx context.Context) {
+	var pause backoff
+	for ctx.Err() == nil {
+		applied := t.applied.Load()
+		err := t.attempt(ctx)
+		if t.applied.Load() > applied {
+			pause = backoff{}
+		}
+		if err != nil && ctx.Err() == nil {
+			t.fail(err)
+			_ = pause.wait(ctx) // The loop checks ctx.
+		}
+	}
+}
+
+// attempt runs the task's current generation until that is replaced, or something fails.
+func (t *task) attempt(ctx context.Context) error {
+	desired, err := t.plan(ctx)
+	if err != nil {
+		return err
+	}
+	if desired.Paused {
+		t.set(control.Paused, "")
+		return kafka.Sleep(ctx, idlePause)
+	}
+	plan := *desired.Plan
+	if plan.Topic != t.topic {
+		// A worker with a new config must not quietly read its new topic from the old one's offsets.
+		return fmt.Errorf("the job has read this table from topic %s, and is now given %s; correct the topic, or give the job a new name", plan.Topic, t.topic)
+	}
+	if plan.Offsets == nil {
+		return t.awaitTopic(ctx, plan)
+	}
+	if err := t.checkLayout(ctx, plan); err != nil {
+		return err
+	}
+	return runSession(ctx, t, plan)
+}
+
+// plan returns what is wanted of the task, and writes its first plan if it is new.
+func (t *task) plan(ctx context.Context) (control.Desired, error) {
+	board := t.sink.board
+	if desired, err := board.Desired(t.Task); err != nil || desired.Plan != nil {
+		return desired, err
+	}
+	// Offsets first: of two workers that both find no plan, each then has offsets from before the other began.
+	plan, err := control.NewPlan(ctx, board.Client(), t.topic, t.sink.Start.start())
+	if err == nil {
+		err = board.Sync(ctx)
+	}
+	if desired, _ := board.Desired(t.Task); err == nil && desired.Plan == nil {
+		err = board.SetPlan(ctx, t.Task, plan)
+	}
+	if err != nil {
+		return control.Desired{}, err
+	}
+	return board.Desired(t.Task)
+}
+
+// awaitTopic completes a plan that was made before the table's first change. All that the topic will hold is new.
+func (t *task) awaitTopic(ctx context.Context, plan control.Plan) error {
+	layout, err := kafka.LayoutOf(ctx, t.sink.board.Client(), t.topic)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		t.set(control.Waiting, "")
+		return kafka.Sleep(ctx, 5*idlePause)
+	}
+	if err != nil {
+		return err
+	}
+	plan.TopicID, plan.Offsets = layout.ID[:], make([]int64, len(layout.Leaders))
+	return t.sink.board.SetPlan(ctx, t.Task, plan)
+}
+
+func (t *task) checkLayout(ctx context.Context, plan control.Plan) error {
+	err := plan.Check(ctx, t.sink.board.Client())
+	if errors.Is(err, ErrTopicChanged) {
+		return fmt.Errorf("topic %s: %w; %s", t.topic, ErrTopicChanged, t.rewindAdvice())
+	}
+	return err
+}
+
+func (t *task) rewindAdvice() string {
+	return fmt.Sprintf("to go on from what Kafka has, and mend the rest yourself: tailrace rewind %s --table %s --to earliest", t.Job, t.Table)
+}
+
+func (t *task) fail(err error) {
+	t.failures.Add(1)
+	const longest = 1000 // A heartbeat holds one for each table.
+	cause := err.Error()
+	t.set(control.Failing, cause[:min(len(cause), longest)])
+}
+
+// set logs and reports a change of state.
+func (t *task) set(state control.State, cause string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.state == state && t.cause == cause {
+		return
+	}
+	t.state, t.cause = state, cause
+	if state == control.Failing {
+		t.sink.Log.Warn("the table is held back, and will be tried again", "table", t.Table, "error", cause)
+	} else {
+		t.sink.Log.Info("the table is "+string(state), "table", t.Table)
+	}
+	select {
+	case t.sink.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (t *task) status() (state control.State, cause string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.state, t.cause
+}

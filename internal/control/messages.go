@@ -1,0 +1,124 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/internal/kafka"
+)
+
+// formatVersion is of the control topic's records. testdata holds one of each kind.
+const formatVersion = 1
+
+// A Task is one table of one job.
+type Task struct {
+	Job   string `json:"job"`
+	Table string `json:"table"`
+}
+
+// A key is a record's JSON key. Each command has a kind of its own, so that two never overwrite each other.
+type key struct {
+	Kind   string `json:"kind"`
+	Job    string `json:"job"`
+	Table  string `json:"table,omitempty"`
+	Worker string `json:"worker,omitempty"`
+}
+
+const (
+	kindPlan   = "plan"
+	kindPause  = "pause"
+	kindRetry  = "retry"
+	kindWorker = "worker"
+)
+
+// A value is a record's JSON value. The field that its key's kind names is set. A tombstone undoes it.
+type value struct {
+	Format int        `json:"format"`
+	Plan   *Plan      `json:"plan,omitempty"`
+	Pause  bool       `json:"pause,omitempty"`
+	Retry  *Retry     `json:"retry,omitempty"`
+	Worker *Heartbeat `json:"worker,omitempty"`
+}
+
+// A Plan says where a generation of a task begins. It outlives Kafka's committed offsets,
+// which expire, so a job that was stopped for long starts over and never skips.
+type Plan struct {
+	Generation int64     `json:"generation"`
+	Topic      string    `json:"topic"`
+	TopicID    []byte    `json:"topic_id,omitempty"`
+	Offsets    []int64   `json:"offsets,omitempty"` // by partition; none while the topic does not exist
+	Since      time.Time `json:"since,omitzero"`    // changes committed earlier are passed over
+}
+
+// A Start is where to begin. The zero value is the oldest change that Kafka has.
+type Start struct {
+	Latest bool
+	Time   time.Time
+}
+
+// NewPlan turns a Start into offsets, as the topic is now.
+func NewPlan(ctx context.Context, client *kgo.Client, topic string, start Start) (Plan, error) {
+	plan := Plan{Topic: topic, Since: start.Time}
+	layout, err := kafka.LayoutOf(ctx, client, topic)
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return plan, nil
+	case err != nil:
+	case start.Latest:
+		plan.Offsets, err = kafka.EndOffsets(ctx, client, topic)
+	case start.Time.IsZero():
+		plan.Offsets, err = kafka.StartOffsets(ctx, client, topic)
+	default:
+		plan.Offsets, err = kafka.OffsetsSince(ctx, client, topic, start.Time)
+	}
+	plan.TopicID = layout.ID[:]
+	return plan, err
+}
+
+// ErrTopicChanged means that a plan's offsets, and the order of a row's changes, no longer hold.
+var ErrTopicChanged = errors.New("the topic was deleted or given more partitions, so rows have changed places")
+
+// Check returns ErrTopicChanged if the topic is no longer the one that the plan was made for.
+func (p Plan) Check(ctx context.Context, client *kgo.Client) error {
+	layout, err := kafka.LayoutOf(ctx, client, p.Topic)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || err == nil && (len(layout.Leaders) != len(p.Offsets) || !bytes.Equal(layout.ID[:], p.TopicID)) {
+		return ErrTopicChanged
+	}
+	return err
+}
+
+// A Retry asks for a task's dead letters to be handled again.
+type Retry struct {
+	Until int64 `json:"until"` // the end of the dead-letter topic when it was asked
+}
+
+// A Heartbeat is what one worker of a job last said of itself.
+type Heartbeat struct {
+	Time   time.Time           `json:"time"`
+	Tables map[string]Progress `json:"tables"`
+}
+
+// Progress is one worker's part in one task.
+type Progress struct {
+	State State   `json:"state"`
+	Error string  `json:"error,omitempty"`
+	Rate  float64 `json:"rate"` // changes a second
+}
+
+// A State is what a task is doing.
+type State string
+
+// A task with several workers is in the state, of theirs, that comes first here.
+const (
+	Failing  State = "failing"
+	Running  State = "running"
+	Starting State = "starting"
+	Waiting  State = "waiting" // for its topic to exist
+	Paused   State = "paused"
+	Stopped  State = "stopped" // it has no worker
+)

@@ -1,0 +1,83 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/tailrace/tailrace/internal/kafka"
+)
+
+// Status is a task as a whole.
+type Status struct {
+	Task
+	Progress
+	Workers int `json:"workers"`
+	// Lag is the Kafka records not yet applied, by the committed offsets. It is known with no worker running.
+	Lag int64 `json:"lag"`
+}
+
+// Report adds up what a task's live workers say. It asks Kafka nothing, and so leaves out the lag.
+func (b *Board) Report(t Task) Status {
+	s := Status{Task: t, Progress: Progress{State: Stopped}}
+	rank := func(state State) int {
+		return slices.Index([]State{Failing, Running, Starting, Waiting, Paused, Stopped}, state)
+	}
+	beats := b.heartbeats(t.Job)
+	for _, worker := range slices.Sorted(maps.Keys(beats)) {
+		p, ok := beats[worker].Tables[t.Table]
+		if !ok || time.Since(beats[worker].Time) > silentAfter {
+			continue
+		}
+		s.Workers++
+		s.Rate += p.Rate
+		if rank(p.State) < rank(s.State) {
+			s.State, s.Error = p.State, p.Error
+		}
+	}
+	if d, _ := b.Desired(t); d.Paused && s.Workers == 0 { // Tasks has reported any error.
+		s.State = Paused
+	}
+	return s
+}
+
+// Status is Report with the lag.
+func (b *Board) Status(ctx context.Context, t Task) (Status, error) {
+	s := b.Report(t)
+	d, err := b.Desired(t)
+	if err != nil {
+		return s, err
+	}
+	if _, err := kafka.LayoutOf(ctx, b.client, d.Plan.Topic); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return s, nil
+	}
+	ends, err := kafka.EndOffsets(ctx, b.client, d.Plan.Topic)
+	if err != nil {
+		return s, err
+	}
+	committed, err := Committed(ctx, kadm.NewClient(b.client), t.Group(d.Plan.Generation), d.Plan.Topic)
+	for partition, end := range ends {
+		if o, ok := committed[int32(partition)]; ok {
+			end -= o.At
+		} else if partition < len(d.Plan.Offsets) {
+			end -= d.Plan.Offsets[partition]
+		}
+		s.Lag += max(0, end)
+	}
+	return s, err
+}
+
+// Committed returns a group's offsets, for those partitions of a topic that have one.
+func Committed(ctx context.Context, admin *kadm.Client, group, topic string) (map[int32]kadm.OffsetResponse, error) {
+	offsets, err := admin.FetchOffsets(ctx, group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, nil
+	}
+	maps.DeleteFunc(offsets[topic], func(_ int32, o kadm.OffsetResponse) bool { return o.Err == nil && o.At < 0 })
+	return offsets[topic], errors.Join(err, offsets.Error())
+}
