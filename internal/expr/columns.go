@@ -1,0 +1,168 @@
+package expr
+
+import (
+	"cmp"
+	"errors"
+	"reflect"
+	"slices"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	pb "github.com/tailrace/tailrace/proto"
+	"github.com/tailrace/tailrace/proto/record"
+)
+
+// mostScans is how many columns are looked up by scanning, before sorting is thought cheaper.
+const mostScans = 32
+
+// columns is `row` or `before`: a CEL map that reads straight from a record's cells.
+type columns struct {
+	change   *change
+	variable string
+	cells    []*pb.Cell
+	scans    int
+	sorted   []column // nil until something needs them all
+}
+
+type column struct {
+	name string
+	cell *pb.Cell
+}
+
+// find returns the put that HBase would show: the newest, and of equals the last written.
+func (m *columns) find(name string) (newest *pb.Cell) {
+	if m.scans++; m.sorted != nil || m.scans > mostScans {
+		all := m.all()
+		if i, found := slices.BinarySearchFunc(all, name, func(c column, name string) int { return cmp.Compare(c.name, name) }); found {
+			return all[i].cell
+		}
+		return nil
+	}
+	for _, c := range m.cells {
+		if c.Kind == pb.CellKind_CELL_KIND_PUT && isNamed(c, name) && (newest == nil || c.Timestamp >= newest.Timestamp) {
+			newest = c
+		}
+	}
+	return newest
+}
+
+// all returns each column once, as find would, in order of name.
+func (m *columns) all() []column {
+	if m.sorted == nil {
+		puts := make([]column, 0, len(m.cells))
+		for _, c := range slices.Backward(m.cells) {
+			if c.Kind == pb.CellKind_CELL_KIND_PUT {
+				puts = append(puts, column{nameOf(c), c})
+			}
+		}
+		slices.SortStableFunc(puts, func(a, b column) int {
+			return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(b.cell.Timestamp, a.cell.Timestamp))
+		})
+		m.sorted = slices.CompactFunc(puts, func(a, b column) bool { return a.name == b.name })
+	}
+	return m.sorted
+}
+
+// nameOf is record.Column without the escaping, so that a name can be built from a key or a value.
+func nameOf(c *pb.Cell) string {
+	if len(c.Family) == 0 {
+		return string(c.Qualifier)
+	}
+	return string(c.Family) + ":" + string(c.Qualifier)
+}
+
+// isNamed is nameOf(c) == name, without allocating.
+func isNamed(c *pb.Cell, name string) bool {
+	n := len(c.Family)
+	if n == 0 {
+		return name == string(c.Qualifier)
+	}
+	return len(name) == n+1+len(c.Qualifier) && name[n+1:] == string(c.Qualifier) && name[n] == ':' && name[:n] == string(c.Family)
+}
+
+func (m *columns) Get(key ref.Val) ref.Val {
+	name, ok := key.(types.String)
+	if !ok {
+		return notAName(key)
+	}
+	if c := m.find(string(name)); c != nil {
+		return m.change.decode(c)
+	}
+	return types.WrapErr(&absentColumn{m.variable, string(name)})
+}
+
+// Find gives an absent column as an error, since CEL's own for a missing key cannot be told from others.
+func (m *columns) Find(key ref.Val) (ref.Val, bool) {
+	v := m.Get(key)
+	return v, !types.IsError(v)
+}
+
+func (m *columns) Contains(key ref.Val) ref.Val {
+	name, ok := key.(types.String)
+	if !ok {
+		return notAName(key)
+	}
+	return types.Bool(m.find(string(name)) != nil)
+}
+
+func notAName(key ref.Val) ref.Val {
+	if kindOf(key) == kindNull {
+		return types.WrapErr(ErrNull)
+	}
+	return types.WrapErr(failuref("a column's name is text, and this is %s; convert it with string()", kindOf(key)))
+}
+
+// Fold lets a loop run over the names without decoding the values.
+func (m *columns) Fold(f traits.Folder) {
+	for _, c := range m.all() {
+		if !f.FoldEntry(types.String(c.name), nil) {
+			return
+		}
+	}
+}
+
+func (m *columns) Iterator() traits.Iterator {
+	m.change.budget.spend(len(m.all()))
+	var names []string
+	for _, c := range m.all() {
+		names = append(names, c.name)
+	}
+	return types.NewStringList(types.DefaultTypeAdapter, names).Iterator()
+}
+
+func (m *columns) Size() ref.Val { return types.Int(len(m.all())) }
+
+func (m *columns) Type() ref.Type { return types.MapType }
+
+func (m *columns) Value() any { return m }
+
+func (m *columns) ConvertToType(t ref.Type) ref.Val { return convert(m, t) }
+
+func (m *columns) ConvertToNative(reflect.Type) (any, error) { return nil, errors.ErrUnsupported }
+
+func (m *columns) Equal(other ref.Val) ref.Val {
+	same, err := equal(m, other, &m.change.budget)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return types.Bool(same)
+}
+
+// convert serves type(), the only conversion that a row or a cell has.
+func convert(v ref.Val, to ref.Type) ref.Val {
+	if t, ok := v.Type().(*types.Type); ok && to == types.TypeType {
+		return t
+	}
+	return types.MaybeNoSuchOverloadErr(v)
+}
+
+// An absentColumn is common, so its message is made only if it is read.
+type absentColumn struct{ variable, name string }
+
+func (e *absentColumn) Error() string {
+	return "column " + record.Escape([]byte(e.name)) + " is absent from " + e.variable
+}
+
+func (e *absentColumn) Unwrap() error { return ErrAbsent }

@@ -1,0 +1,90 @@
+// Package expr is Tailrace's one CEL environment. docs/expressions.md describes the language.
+package expr
+
+import (
+	"errors"
+	"fmt"
+
+	"cel.dev/cel-go/common/types"
+
+	pb "github.com/tailrace/tailrace/proto"
+	"github.com/tailrace/tailrace/proto/record"
+)
+
+// Outcomes that callers may want to tell apart, with errors.Is.
+var (
+	// ErrAbsent says that the answer depends on a column that the change does not have.
+	ErrAbsent = errors.New("absent")
+	// ErrNull says that the answer depends on ordering, or computing with, a NULL.
+	ErrNull = errors.New("a value is NULL")
+	// ErrNeedsImages says that an expression that needs images was given a delta.
+	ErrNeedsImages = errors.New("only images have `before` and `op`, and this change is a delta, which holds just what HBase wrote; " +
+		"use `row` for what it puts, and `cells` for what it deletes")
+)
+
+// NoAnswer reports whether err is ErrAbsent or ErrNull, which are ordinary. Any other error is a failure.
+func NoAnswer(err error) bool { return errors.Is(err, ErrAbsent) || errors.Is(err, ErrNull) }
+
+// A Predicate is an expression that gives true or false. It is safe for concurrent use.
+type Predicate struct{ program *program }
+
+// CompilePredicate refuses an expression that is wrong, or that cannot give a bool.
+func CompilePredicate(text string) (*Predicate, error) {
+	p, err := compile(text, func(t *types.Type) error {
+		if k := kindOfType(t); k != kindBool && k != kindUnknown {
+			return notACondition(k)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Predicate{p}, nil
+}
+
+// NeedsImages reports whether it uses `before` or `op`.
+func (p *Predicate) NeedsImages() bool { return p.program.needsImages }
+
+// Match evaluates it on a delta or an image. With any error, the result is false.
+func (p *Predicate) Match(r *pb.Record, declared record.Types) (bool, error) {
+	result, err := p.program.run(p.program.change(r, declared))
+	if err != nil {
+		return false, err
+	}
+	switch result := result.(type) {
+	case types.Bool:
+		return bool(result), nil
+	case types.Null:
+		return false, ErrNull
+	}
+	return false, notACondition(kindOf(result))
+}
+
+func notACondition(k kind) error {
+	return fmt.Errorf("this gives %s where true or false is needed; compare it with something, or declare the column as bool", k)
+}
+
+// A Formula is an expression that gives a Value. It is safe for concurrent use.
+type Formula struct{ program *program }
+
+// CompileFormula refuses an expression that is wrong, or that cannot give a Value.
+func CompileFormula(text string) (*Formula, error) {
+	p, err := compile(text, checkValueType)
+	if err != nil {
+		return nil, err
+	}
+	return &Formula{p}, nil
+}
+
+// NeedsImages reports whether it uses `before` or `op`.
+func (f *Formula) NeedsImages() bool { return f.program.needsImages }
+
+// Eval evaluates it on a delta or an image. The result shares no memory with the record.
+func (f *Formula) Eval(r *pb.Record, declared record.Types) (Value, error) {
+	c := f.program.change(r, declared)
+	result, err := f.program.run(c)
+	if err != nil {
+		return Value{}, err
+	}
+	return valueOf(result, &c.budget)
+}

@@ -1,0 +1,59 @@
+package expr
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/dustin/go-humanize"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tailrace/tailrace/proto/record"
+)
+
+func readFile(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestTheManualsExamplesGiveWhatItSays(t *testing.T) {
+	page := readFile(t, "../../docs/expressions.md")
+	examples := map[string]int{}
+	for section := range strings.SplitSeq(page, "\n## ") {
+		title, _, _ := strings.Cut(section, "\n")
+		r := message()
+		if title == "On an image" {
+			r = order()
+		}
+		_, table, _ := strings.Cut(section, "\n| Expression | Gives |")
+		for line := range strings.Lines(table) {
+			if !strings.HasPrefix(line, "| ") {
+				continue
+			}
+			fields := strings.Split(line, " | ")
+			text := strings.ReplaceAll(strings.Trim(fields[0], "| `"), `\|`, "|")
+			assert.Equal(t, strings.Trim(fields[1], "| `\n"), outcome(t, text, r), text)
+			examples[title]++
+		}
+	}
+	assert.Len(t, examples, 3)
+
+	commands := regexp.MustCompile(`--where "([^"]+)"`).FindAllStringSubmatch(page+readFile(t, "../../docs/commands.md"), -1)
+	require.NotEmpty(t, commands)
+	for _, command := range commands {
+		assert.Equal(t, "true", outcome(t, command[1], message()), command[1])
+	}
+}
+
+func TestTheManualStatesTheLimitsAndTheImage(t *testing.T) {
+	page := readFile(t, "../../docs/expressions.md")
+	assert.Contains(t, page, humanize.Comma(maxLength)+" characters, nested "+humanize.Comma(maxDepth)+" deep")
+	assert.Contains(t, page, humanize.Comma(maxSteps)+" steps")
+	assert.Contains(t, page, humanize.Comma(bytesPerStep)+" bytes of text")
+	image, err := record.JSON(order(), nil)
+	require.NoError(t, err)
+	assert.Contains(t, page, string(image[strings.Index(string(image), `"op"`):]))
+}

@@ -1,0 +1,105 @@
+package expr
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	pb "github.com/tailrace/tailrace/proto"
+)
+
+func declared(family, qualifier []byte) pb.ValueType {
+	if string(family) == "d" {
+		switch string(qualifier) {
+		case "from":
+			return pb.ValueType_VALUE_TYPE_STRING
+		case "size", "bad":
+			return pb.ValueType_VALUE_TYPE_INT64
+		}
+	}
+	return pb.ValueType_VALUE_TYPE_UNSPECIFIED
+}
+
+func long(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n))) }
+
+const commitMillis = 1767225603120
+
+func put(column, value string) *pb.Cell { return putAt(column, commitMillis, value) }
+
+func putAt(column string, timestamp int64, value string) *pb.Cell {
+	family, qualifier, _ := strings.Cut(column, ":")
+	return &pb.Cell{Family: []byte(family), Qualifier: []byte(qualifier), Timestamp: timestamp, Kind: pb.CellKind_CELL_KIND_PUT, Value: []byte(value)}
+}
+
+func tombstone(column string, kind pb.CellKind) *pb.Cell {
+	c := put(column, "")
+	c.Kind = kind
+	return c
+}
+
+func typed(name string, t pb.ValueType, value string) *pb.Cell {
+	return &pb.Cell{Qualifier: []byte(name), Kind: pb.CellKind_CELL_KIND_PUT, Type: t, Value: []byte(value)}
+}
+
+func null(name string) *pb.Cell {
+	c := typed(name, pb.ValueType_VALUE_TYPE_STRING, "")
+	c.Null = true
+	return c
+}
+
+func delta(cells ...*pb.Cell) *pb.Record {
+	return &pb.Record{Form: pb.Form_FORM_DELTA, Table: "messages", Row: []byte("u1/\x00\xff"), CommitTimeMicros: commitMillis * 1000, Cells: cells}
+}
+
+func message(more ...*pb.Cell) *pb.Record {
+	return delta(append([]*pb.Cell{
+		put("d:from", "alice"), put("d:size", long(420)), put("d:lang", "en"), put("d:note", ""),
+		tombstone("old:", pb.CellKind_CELL_KIND_DELETE_FAMILY),
+	}, more...)...)
+}
+
+func order(more ...*pb.Cell) *pb.Record {
+	values := func(status string) []*pb.Cell {
+		return append([]*pb.Cell{
+			typed("status", pb.ValueType_VALUE_TYPE_STRING, status), typed("qty", pb.ValueType_VALUE_TYPE_INT64, long(150)),
+			typed("price", pb.ValueType_VALUE_TYPE_FLOAT64, long(int64(math.Float64bits(2.5)))), null("note"),
+		}, more...)
+	}
+	return &pb.Record{Form: pb.Form_FORM_IMAGE, Table: "shop.orders", Row: []byte("7"), Op: pb.Op_OP_UPDATE, Before: values("new"), Cells: values("paid")}
+}
+
+// outcome evaluates an expression, and words the result as the manual does.
+func outcome(t *testing.T, text string, r *pb.Record) string {
+	t.Helper()
+	f, err := CompileFormula(text)
+	require.NoError(t, err, text)
+	v, err := f.Eval(r, declared)
+	switch {
+	case err == nil:
+		return show(t, v)
+	case errors.Is(err, ErrAbsent):
+		return "absent"
+	case errors.Is(err, ErrNull):
+		return "no answer"
+	default:
+		require.NotContains(t, err.Error(), "internal error", text)
+		return "fails"
+	}
+}
+
+func show(t *testing.T, v Value) string {
+	if v.List == nil {
+		text, err := v.Scalar.MarshalJSON()
+		require.NoError(t, err)
+		return string(text)
+	}
+	var items []string
+	for _, item := range v.List {
+		items = append(items, show(t, item))
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
