@@ -40,6 +40,7 @@ type tailCommand struct {
 	From  string `placeholder:"start|end|TIME" help:"Where to begin. TIME is a commit time: 10m (ago), 2026-01-31, '2026-01-31 08:30', 2026-01-31T08:30:00Z. Default: end, or start with --until."`
 	Until string `placeholder:"end|TIME" help:"Where to stop. Default: follow the table."`
 	Row   string `placeholder:"KEY" help:"Only this row. Write binary as HBase's shell does: 'u\\x00\\x01'."`
+	Where string `placeholder:"EXPR" help:"Only changes for which this CEL expression is true: \"row['d:from'] == 'alice'\"."`
 	Limit int    `placeholder:"N" help:"Stop after this many changes."`
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/internal/catalog"
+	"github.com/tailrace/tailrace/internal/expr"
 	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/setting"
 	pb "github.com/tailrace/tailrace/proto"
@@ -23,6 +24,7 @@ type TailOptions struct {
 	From  string // start, end or a time; by default end, or start if Until is set
 	Until string // end or a time; by default never
 	Row   string // as HBase's shell writes it
+	Where string // an expression; by default every change matches
 	Limit int    // zero for none
 }
 
@@ -35,6 +37,12 @@ func (a *App) Tail(ctx context.Context, options TailOptions) error {
 	row, err := record.Unescape(options.Row)
 	if err != nil {
 		return fmt.Errorf("--row: %w", err)
+	}
+	where := whereFilter{table: table.Name, types: table.Type, notes: a.Notes}
+	if options.Where != "" {
+		if where.predicate, err = expr.CompilePredicate(options.Where); err != nil {
+			return fmt.Errorf("--where: %w", err)
+		}
 	}
 	config, err := a.readerConfig(table, options)
 	if err != nil {
@@ -58,6 +66,11 @@ func (a *App) Tail(ctx context.Context, options TailOptions) error {
 		}
 		for _, m := range messages {
 			if m.Form == pb.Form_FORM_NOTICE && !notices.first(m) || m.Form != pb.Form_FORM_NOTICE && len(row) > 0 && !bytes.Equal(m.Row, row) {
+				continue
+			}
+			if passes, err := where.passes(m); err != nil {
+				return errors.Join(err, out.Flush())
+			} else if !passes {
 				continue
 			}
 			if err := a.print(out, m.Record, table); err != nil {
@@ -173,4 +186,29 @@ func (f *noticeFilter) first(m consumers.Message) bool {
 	id := record.ID(m.Record)
 	defer func() { f.seen[id] = true }()
 	return !f.seen[id]
+}
+
+// A whereFilter passes notices, and the changes that match --where.
+type whereFilter struct {
+	predicate *expr.Predicate // nil passes everything
+	table     string
+	types     record.Types
+	notes     io.Writer
+	noted     bool
+}
+
+func (f *whereFilter) passes(m consumers.Message) (bool, error) {
+	if f.predicate == nil || m.Form == pb.Form_FORM_NOTICE {
+		return true, nil
+	}
+	matches, err := f.predicate.Match(m.Record, f.types)
+	if err != nil && !expr.NoAnswer(err) {
+		return false, fmt.Errorf("--where: table %s, partition %d, offset %d, row %s: %w", f.table, m.Partition, m.Offset, record.Escape(m.Row), err)
+	}
+	// A mistyped column looks like any absent one, so name the first.
+	if !f.noted && errors.Is(err, expr.ErrAbsent) {
+		f.noted = true
+		fmt.Fprintf(f.notes, "# --where: in some changes, %v; those do not match\n", err)
+	}
+	return matches, nil
 }
