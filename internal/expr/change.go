@@ -23,11 +23,21 @@ type change struct {
 	cells       ref.Val
 }
 
-func (p *program) change(r *pb.Record, declared record.Types) *change {
-	c := &change{record: r, declared: declared, words: &p.words}
-	c.row = columns{change: c, variable: varRow, cells: r.GetCells()}
-	c.before = columns{change: c, variable: varBefore, cells: r.GetBefore()}
+func (p *program) open(r *pb.Record, declared record.Types) *change {
+	c, reused := p.changes.Get().(*change)
+	if !reused {
+		c = new(change)
+	}
+	c.record, c.declared, c.words = r, declared, &p.words
+	c.row.change, c.row.variable, c.row.cells = c, varRow, r.GetCells()
+	c.before.change, c.before.variable, c.before.cells = c, varBefore, r.GetBefore()
 	return c
+}
+
+// close ends the life of c, and of any row or cell that came from it.
+func (p *program) close(c *change) {
+	*c = change{}
+	p.changes.Put(c)
 }
 
 func (c *change) Parent() interpreter.Activation { return nil }

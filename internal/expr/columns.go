@@ -82,15 +82,26 @@ func isNamed(c *pb.Cell, name string) bool {
 	return len(name) == n+1+len(c.Qualifier) && name[n+1:] == string(c.Qualifier) && name[n] == ':' && name[:n] == string(c.Family)
 }
 
-func (m *columns) Get(key ref.Val) ref.Val {
-	name, ok := key.(types.String)
-	if !ok {
-		return notAName(key)
+func (m *columns) lookUp(key ref.Val) (*pb.Cell, error) {
+	switch k := kindOf(key); k {
+	case kindText:
+		return m.find(string(textOf(key))), nil
+	case kindNull:
+		return nil, ErrNull
+	default:
+		return nil, failuref("a column's name is text, and this is %s; convert it with string()", k)
 	}
-	if c := m.find(string(name)); c != nil {
+}
+
+func (m *columns) Get(key ref.Val) ref.Val {
+	switch c, err := m.lookUp(key); {
+	case err != nil:
+		return types.WrapErr(err)
+	case c == nil:
+		return types.WrapErr(&absentColumn{m.variable, string(textOf(key))})
+	default:
 		return m.change.decode(c)
 	}
-	return types.WrapErr(&absentColumn{m.variable, string(name)})
 }
 
 // Find gives an absent column as an error, since CEL's own for a missing key cannot be told from others.
@@ -100,18 +111,11 @@ func (m *columns) Find(key ref.Val) (ref.Val, bool) {
 }
 
 func (m *columns) Contains(key ref.Val) ref.Val {
-	name, ok := key.(types.String)
-	if !ok {
-		return notAName(key)
+	c, err := m.lookUp(key)
+	if err != nil {
+		return types.WrapErr(err)
 	}
-	return types.Bool(m.find(string(name)) != nil)
-}
-
-func notAName(key ref.Val) ref.Val {
-	if kindOf(key) == kindNull {
-		return types.WrapErr(ErrNull)
-	}
-	return types.WrapErr(failuref("a column's name is text, and this is %s; convert it with string()", kindOf(key)))
+	return types.Bool(c != nil)
 }
 
 // Fold lets a loop run over the names without decoding the values.

@@ -86,30 +86,18 @@ func equalMaps(a, b traits.Mapper, left *budget) (bool, error) {
 	return true, nil
 }
 
-// member is `in`. On a list, it is == with each item, joined by ||.
+// member is `in`: == with each item or key, joined by ||.
 func member(item, collection ref.Val, left *budget) (bool, error) {
 	switch in := collection.(type) {
 	case types.Null:
 		return false, ErrNull
-	case traits.Mapper:
-		if kindOf(item) == kindText {
-			item = textOf(item)
-		}
-		if _, isRow := in.(*columns); !isRow && kindOf(item) != kindNull && sizeOf(in) > 0 {
-			// Contains would say false to a key of the wrong kind.
-			if _, err := equal(item, in.Iterator().Next(), left); err != nil && in.Contains(item) != types.True {
-				return false, err
-			}
-		}
-		found := in.Contains(item)
-		if failed, ok := found.(*types.Err); ok {
-			return false, failed.Unwrap()
-		}
-		return found == types.True, nil
-	case traits.Lister:
+	case *columns:
+		cell, err := in.lookUp(item)
+		return cell != nil, err
+	case traits.Iterable:
 		var failed error
-		for i := range types.Int(sizeOf(in)) {
-			same, err := equal(item, in.Get(i), left)
+		for items := in.Iterator(); items.HasNext() == types.True; {
+			same, err := equal(item, items.Next(), left)
 			if same || left.overspent() {
 				return same, err
 			}

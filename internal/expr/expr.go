@@ -47,7 +47,9 @@ func (p *Predicate) NeedsImages() bool { return p.program.needsImages }
 
 // Match evaluates it on a delta or an image. With any error, the result is false.
 func (p *Predicate) Match(r *pb.Record, declared record.Types) (bool, error) {
-	result, err := p.program.run(p.program.change(r, declared))
+	c := p.program.open(r, declared)
+	defer p.program.close(c)
+	result, err := p.program.run(c)
 	if err != nil {
 		return false, err
 	}
@@ -81,7 +83,8 @@ func (f *Formula) NeedsImages() bool { return f.program.needsImages }
 
 // Eval evaluates it on a delta or an image. The result shares no memory with the record.
 func (f *Formula) Eval(r *pb.Record, declared record.Types) (Value, error) {
-	c := f.program.change(r, declared)
+	c := f.program.open(r, declared)
+	defer f.program.close(c)
 	result, err := f.program.run(c)
 	if err != nil {
 		return Value{}, err

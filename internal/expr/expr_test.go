@@ -119,6 +119,30 @@ func TestNumbersCompareAcrossTypes(t *testing.T) {
 	expect(t, r, "fails", "row.big + 1u", "row.qty / (row.qty - 150)", "row.price * 2")
 }
 
+// Calls are dispatched here and not by CEL, so each shape of its library is tried.
+func TestStandardFunctions(t *testing.T) {
+	expect(t, order(), "true",
+		"-row.qty == -150 && row.qty % 7 == 3 && row.qty - 1 <= 149 && row.price / 0.5 >= 5", "!(row.qty < 1)", "row.status.size() == 4", "cells.size() == 4",
+		"row.status + '!' == 'paid!'", "matches(row.status, '^p')", "row.status.contains('ai')", "[row.qty] + [1] == [150, 1]", "size(cells + cells) == 8",
+		"string(row.qty) == '150' && uint(row.qty) == 150 && int(row.price) == 2 && bool(string(row.qty > 1))", "type(row.note) == null_type",
+		"time.getHours('+09:00') == 9 && time.getFullYear() == 1970 && int(time) == 0 && string(time) == '1970-01-01T00:00:00Z'",
+		"(timestamp(row.qty) - time).getMinutes() == 2", "dyn(time).getDayOfWeek() == 4", "row.exists_one(n, n == 'qty')",
+		"row.map(n, n > 'p', size(n)) == [5, 3, 6]", "{'paid': 1}[row.status] == 1", "{'a': row.qty} == {'a': 150.0}", "(row.qty > 1 ? row : before).status == 'paid'",
+		"type(cells[0]) == type(cells[1])", "dyn(cells[0]).column == 'status'")
+}
+
+func TestAPredicateKeepsNothingOfTheLastRecord(t *testing.T) {
+	p, err := CompilePredicate("size(row) == size(cells) && cells.all(c, c.family == 'f')")
+	require.NoError(t, err)
+	for range 3 {
+		for r, want := range map[*pb.Record]bool{wide(3): true, message(): false, wide(50): true} {
+			matches, err := p.Match(r, declared)
+			require.NoError(t, err)
+			assert.Equal(t, want, matches)
+		}
+	}
+}
+
 func TestAbsentNullAndEmptyDiffer(t *testing.T) {
 	r := order(typed("empty", pb.ValueType_VALUE_TYPE_STRING, ""))
 	expect(t, r, "true", "'note' in row", "has(row.note)", "!has(row.gone)", "row.note == null", "row.empty != null", "row.empty == ''", "row.note != 5",
@@ -151,7 +175,7 @@ func TestFailuresAreExplainedAndNeverPassForAbsence(t *testing.T) {
 		"row['d:lang'] == 100":                  "line 1, column 15: cannot compare text with a number",
 		"row['d:lang']":                         "gives text where true or false is needed",
 		"true && row['d:size']":                 "gives a number where true or false is needed",
-		"row['d:gone'] || row['d:size'] / size(row['d:note']) > 1": "division by zero; test for that case first",
+		"row['d:gone'] || row['d:size'] / size(row['d:note']) > 1": "division by zero; correct the expression",
 	} {
 		matches, err := match(t, text, r)
 		assert.ErrorContains(t, err, want, text)

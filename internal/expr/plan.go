@@ -72,17 +72,24 @@ func (p planner) replace(n node) (node, error) {
 	if slices.ContainsFunc(args, func(arg node) bool { return constant(arg) == nil }) {
 		return s, nil
 	}
-	return p.fold(s)
+	return p.fold(s, original.Function())
 }
 
 // fold evaluates a call on constants now, so that a mistyped time is refused at start-up.
-func (p planner) fold(s *step) (node, error) {
+func (p planner) fold(s *step, function string) (node, error) {
 	result := s.Eval(new(change))
-	if failed, ok := result.(*types.Err); ok {
-		return nil, p.source.at(s.id, fmt.Errorf("%w; this fails on every record, so correct it "+
-			"(a time is '2026-01-31T08:30:00Z', and a duration '1h30m')", failed.Unwrap()))
+	failed, ok := result.(*types.Err)
+	if !ok {
+		return interpreter.NewConstValue(s.id, result), nil
 	}
-	return interpreter.NewConstValue(s.id, result), nil
+	remedy := "it would fail on every change, so correct it"
+	switch function {
+	case overloads.TypeConvertTimestamp:
+		remedy = "write a time as '2026-01-31T08:30:00Z'"
+	case overloads.TypeConvertDuration:
+		remedy = "write a duration as '1h30m'"
+	}
+	return nil, p.source.at(s.id, fmt.Errorf("%w; %s", failed.Unwrap(), remedy))
 }
 
 func (p planner) implementation(c interpreter.InterpretableCall) (*functions.Overload, error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
@@ -13,12 +14,13 @@ import (
 	pb "github.com/tailrace/tailrace/proto"
 )
 
-// A program is a compiled expression. Nothing in it changes after compile.
+// A program is a compiled expression.
 type program struct {
 	source      source
 	plan        cel.Program
 	words       words
 	needsImages bool
+	changes     sync.Pool // Allocating one would be a third of a simple expression's time.
 }
 
 func compile(text string, checkResult func(*types.Type) error) (*program, error) {

@@ -103,5 +103,5 @@ func withRemedy(err error) error {
 	if _, has := errors.AsType[failure](err); has {
 		return err
 	}
-	return fmt.Errorf("%w; test for that case first, as in `b != 0 && a / b > 1`", err)
+	return fmt.Errorf("%w; correct the expression, or rule such changes out with a test joined by &&", err)
 }

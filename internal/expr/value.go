@@ -38,7 +38,8 @@ func notAValue(k kind) error {
 }
 
 func valueOf(v ref.Val, b *budget) (Value, error) {
-	if !b.spend(1 + textSteps(v)) {
+	const stepsEach = 8 // A Value takes far more memory than a list's item.
+	if !b.spend(stepsEach + textSteps(v)) {
 		return Value{}, errTooCostly
 	}
 	switch v := v.(type) {
