@@ -2,10 +2,12 @@ package consumers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tailrace/tailrace/internal/control"
+	pb "github.com/tailrace/tailrace/proto"
 )
 
 // step applies the next of what is pending. After an error it can be called again.
@@ -107,30 +109,36 @@ func (s *session) retryLetters(ctx context.Context, until int64) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	start, end, err := s.dead.Span(ctx)
-	if end = min(until, end); err != nil || start >= end {
-		if err == nil {
-			s.retried = until
-		}
+	if err != nil {
 		return err
 	}
-	count := 0
-	for letter, err := range s.dead.Read(ctx, start, end) {
+	count, done, more := 0, start, false
+	for letter, err := range s.dead.Read(ctx, start, min(until, end)) {
 		if err != nil {
 			return err
 		}
 		it := item{Message: Message{Partition: letter.Partition, Offset: letter.Offset, Published: letter.Published}, value: letter.Value}
-		it.Record, it.err = s.decoder.decode(letter.Value)
+		if it.Record, it.err = s.decoder.decode(letter.Value); it.GetForm() == pb.Form_FORM_PART {
+			it.err = errors.New("a part that could not be joined; rewind the job to before it")
+		}
 		if _, err := s.apply(ctx, []item{it}); err != nil {
 			return err
 		}
-		// A large letter's parts may have begun among the small ones, so stop early only between whole ones.
-		if count++; count >= atOnce && letter.Next == start+int64(count) {
-			end = letter.Next
+		count, done = count+1, letter.Clear
+		if more = count >= atOnce && done == letter.Next; more {
 			break
 		}
 	}
-	if err := s.flush(ctx); err != nil {
-		return err
+	if done > start {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+		if err := s.dead.Discard(ctx, done); err != nil {
+			return err
+		}
 	}
-	return s.dead.Discard(ctx, end)
+	if !more {
+		s.retried = until
+	}
+	return nil
 }

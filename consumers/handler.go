@@ -49,7 +49,8 @@ type Holder interface {
 }
 
 // A Resumer is a Handler that keeps positions in its own store. If it writes each message's
-// Position in one transaction with its effect, no change takes effect twice.
+// Position in one transaction with its effect, no change takes effect twice. It must not store
+// the zero Position of a retried dead letter.
 type Resumer interface {
 	Handler
 	// Positions returns what was stored for a generation of a table. A partition that it leaves out begins where the generation does.

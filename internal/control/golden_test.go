@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
 
@@ -46,13 +48,35 @@ func TestFormatVersion1StaysReadable(t *testing.T) {
 
 	header, err := os.ReadFile("testdata/v1/letter-header.json")
 	require.NoError(t, err)
-	letter, _, err := parseLetter(&kgo.Record{Value: []byte("v"), Headers: []kgo.RecordHeader{{Key: "tailrace", Value: header}}}, nil)
+	letter, _, err := new(letterParts).take(&kgo.Record{Value: []byte("v"), Headers: []kgo.RecordHeader{{Key: "tailrace", Value: header}}})
 	require.NoError(t, err)
-	assert.Equal(t, Letter{1, 2, 41, newYear.Add(3 * time.Second), "too long", false, []byte("v"), 1}, letter)
+	assert.Equal(t, Letter{1, 2, 41, newYear.Add(3 * time.Second), "too long", false, []byte("v"), 1, 1}, letter)
 }
 
 func TestANewerFormatStopsAndANewerKindDoesNot(t *testing.T) {
 	b := &Board{values: map[key]value{}}
 	require.NoError(t, b.apply(&kgo.Record{Key: []byte(`{"kind":"later"}`), Value: []byte(`{"format":1,"later":{}}`)}))
 	assert.ErrorIs(t, b.apply(&kgo.Record{Key: []byte(`{"kind":"plan"}`), Value: []byte(`{"format":2}`)}), record.ErrUnknown)
+}
+
+func TestAnUnfinishedLetterIsNotClearedUntilItsWriterMustBeDead(t *testing.T) {
+	whole, err := (&pb.Record{FormatVersion: 1, Form: pb.Form_FORM_NOTICE, Table: strings.Repeat("t", 10), Notice: &pb.Notice{
+		Kind: &pb.Notice_BulkLoad{BulkLoad: &pb.BulkLoad{Files: []*pb.BulkLoad_File{{Name: strings.Repeat("f", 500)}}}},
+	}}).MarshalVT()
+	require.NoError(t, err)
+	var parts letterParts
+	take := func(offset int64, minute time.Duration, header string, value []byte) Letter {
+		letter, _, err := parts.take(&kgo.Record{
+			Offset: offset, Timestamp: time.Time{}.Add(minute * time.Minute), Value: value, Headers: []kgo.RecordHeader{{Key: letterHeader, Value: []byte(header)}},
+		})
+		require.NoError(t, err)
+		return letter
+	}
+	for first, err := range record.Split(whole, 300) {
+		require.NoError(t, err)
+		take(5, 0, `{"split":true}`, first)
+		break
+	}
+	assert.EqualValues(t, 5, take(6, 1, "{}", nil).Clear)
+	assert.EqualValues(t, 8, take(7, 10, "{}", nil).Clear)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/kafka"
-	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
 
@@ -37,6 +36,7 @@ type Letter struct {
 
 	Value []byte `json:"-"` // which may not be a record at all
 	Next  int64  `json:"-"` // the offset after it in the dead-letter topic
+	Clear int64  `json:"-"` // Next, or less if another letter's parts have begun: what lies below may be discarded
 }
 
 // Letters is one task's dead-letter topic. It keeps a letter until that has been handled again.
@@ -107,7 +107,7 @@ func (l Letters) Read(ctx context.Context, start, end int64) iter.Seq2[Letter, e
 			return
 		}
 		defer client.Close()
-		var joiner record.Joiner
+		var parts letterParts
 		for start < end {
 			fetches := client.PollFetches(ctx)
 			if err := fetches.Err(); err != nil {
@@ -118,7 +118,7 @@ func (l Letters) Read(ctx context.Context, start, end int64) iter.Seq2[Letter, e
 				if start = r.Offset + 1; start > end {
 					return
 				}
-				letter, whole, err := parseLetter(r, &joiner)
+				letter, whole, err := parts.take(r)
 				if err != nil {
 					yield(letter, fmt.Errorf("the dead-letter topic %s, offset %d: %w", l.topic, r.Offset, err))
 					return
@@ -131,7 +131,13 @@ func (l Letters) Read(ctx context.Context, start, end int64) iter.Seq2[Letter, e
 	}
 }
 
-func parseLetter(r *kgo.Record, joiner *record.Joiner) (letter Letter, whole bool, err error) {
+// letterParts joins large letters, which several workers may be writing at once.
+type letterParts struct {
+	joiner record.Joiner
+	begun  map[string]*kgo.Record // the first part of each unfinished letter, by digest
+}
+
+func (lp *letterParts) take(r *kgo.Record) (letter Letter, whole bool, err error) {
 	if len(r.Headers) == 0 || r.Headers[0].Key != letterHeader {
 		return letter, false, errors.New("not a dead letter; let only Tailrace write to the topic")
 	}
@@ -141,19 +147,39 @@ func parseLetter(r *kgo.Record, joiner *record.Joiner) (letter Letter, whole boo
 	if letter.Format > formatVersion {
 		return letter, false, fmt.Errorf("format %d: %w", letter.Format, record.ErrUnknown)
 	}
-	letter.Value, letter.Next = r.Value, r.Offset+1
-	if !letter.Split {
-		return letter, true, nil
+	if letter.Value = r.Value; letter.Split {
+		if letter.Value, err = lp.join(r); letter.Value == nil {
+			return letter, false, err
+		}
 	}
-	var part *pb.Record
-	if part, err = record.Decode(r.Value); err == nil {
-		part, err = joiner.Join(0, part)
+	letter.Next, letter.Clear = r.Offset+1, r.Offset+1
+	for _, first := range lp.begun {
+		// Add gives up long before this, and the letter is then written again from its start.
+		if r.Timestamp.Sub(first.Timestamp) < 20*writeTimeout {
+			letter.Clear = min(letter.Clear, first.Offset)
+		}
 	}
-	if part == nil {
-		return letter, false, err
+	return letter, true, nil
+}
+
+func (lp *letterParts) join(r *kgo.Record) (whole []byte, err error) {
+	part, err := record.Decode(r.Value)
+	if err != nil {
+		return nil, err
 	}
-	letter.Value, err = part.MarshalVT()
-	return letter, true, err
+	digest := string(part.Part.GetDigest())
+	if lp.begun == nil {
+		lp.begun = map[string]*kgo.Record{}
+	}
+	if part.Part.GetOffset() == 0 {
+		lp.begun[digest] = &kgo.Record{Offset: r.Offset, Timestamp: r.Timestamp}
+	}
+	joined, err := lp.joiner.Join(0, part)
+	if joined == nil {
+		return nil, err
+	}
+	delete(lp.begun, digest)
+	return joined.MarshalVT()
 }
 
 // Discard deletes the letters below an offset.
