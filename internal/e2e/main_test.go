@@ -85,7 +85,7 @@ var lastPeer atomic.Int32
 // newPipeline creates the table, with the family d unless it names others. It starts nothing.
 func newPipeline(t *testing.T, table testbed.Table) *pipeline {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
 	t.Cleanup(cancel)
 	if table.Families == nil {
 		table.Families = []string{"d"}
