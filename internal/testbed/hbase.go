@@ -26,6 +26,7 @@ type HBaseOptions struct {
 type HBase struct {
 	*Driver
 	URL           string // as the config's `stores` has it
+	ZooKeeper     string // HOST:PORT
 	RegionServers []*RegionServer
 
 	bed       *Bed
@@ -59,7 +60,7 @@ func (b *Bed) StartHBase(ctx context.Context, options HBaseOptions) (*HBase, err
 		return nil, err
 	}
 	h := &HBase{
-		URL: "hbase://" + zookeeper + "/hbase", bed: b, heap: cmp.Or(options.Heap, "1g"),
+		URL: "hbase://" + zookeeper + "/hbase", ZooKeeper: zookeeper, bed: b, heap: cmp.Or(options.Heap, "1g"),
 		classpath: []string{dir, jars, b.Path("bin/tailrace-endpoint-hbase2.jar"), b.Path("internal/testbed/java/target/tailrace-testbed.jar")},
 	}
 	zk, err := b.Start("zookeeper", h.java("256m", "org.apache.zookeeper.server.ZooKeeperServerMain", filepath.Join(dir, "zoo.cfg")))

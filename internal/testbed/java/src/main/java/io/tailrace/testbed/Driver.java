@@ -47,7 +47,13 @@ public final class Driver {
     System.setOut(System.err);
     Connection hbase = ConnectionFactory.createConnection();
     List<Object> targets =
-        List.of(new HBaseAdmin(hbase), new HBasePeers(hbase), new HBaseWriter(hbase), new KafkaJudge());
+        List.of(
+            new HBaseAdmin(hbase),
+            new HBaseAlterer(hbase),
+            new HBasePeers(hbase),
+            new HBaseReader(hbase),
+            new HBaseWriter(hbase),
+            new KafkaJudge());
     ExecutorService calls = Executors.newCachedThreadPool();
     BufferedReader in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String line = in.readLine(); line != null; line = in.readLine()) {

@@ -1,0 +1,118 @@
+package hbase
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tailrace/tailrace/internal/hbase/hbasepb"
+)
+
+// Errors to test for with errors.Is.
+var (
+	ErrClosed        = errors.New("the HBase client is closed")
+	ErrTableExists   = errors.New("it exists already")
+	ErrTableDisabled = errors.New("it is disabled")
+)
+
+// A MissingTableError says that the cluster has no such table.
+type MissingTableError struct{ Table string }
+
+func (e *MissingTableError) Error() string { return fmt.Sprintf("table %s does not exist", e.Table) }
+
+// A MissingFamilyError says that a table lacks a column family that was read or written.
+type MissingFamilyError struct{ Table, Family string }
+
+func (e *MissingFamilyError) Error() string {
+	return fmt.Sprintf("table %s has no column family %s", e.Table, e.Family)
+}
+
+// A ServerError is an exception that HBase threw.
+type ServerError struct {
+	Server  string // HOST:PORT
+	Class   string // without its package, such as AccessDeniedException
+	Message string
+
+	doNotRetry bool
+}
+
+func (e *ServerError) Error() string {
+	return fmt.Sprintf("%s says %s: %s", e.Server, e.Class, e.Message)
+}
+
+func newServerError(server string, e *hbasepb.Exception) *ServerError {
+	message, _, _ := strings.Cut(string(e.Trace), "\n\tat ")
+	// A Multi wraps some exceptions in another of their class.
+	for prefix := e.Class + ": "; strings.HasPrefix(message, prefix); {
+		message = message[len(prefix):]
+	}
+	return &ServerError{
+		Server: server, Class: e.Class[strings.LastIndexAny(e.Class, ".$")+1:],
+		Message: strings.TrimSpace(message), doNotRetry: e.DoNotRetry,
+	}
+}
+
+// classOf returns the class of the exception behind an error, if there is one.
+func classOf(err error) string {
+	if e, ok := errors.AsType[*ServerError](err); ok {
+		return e.Class
+	}
+	return ""
+}
+
+// A finalError is one that trying again cannot mend.
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
+
+// isFinal reports whether to give up at once. What is unknown is worth another try.
+func isFinal(err error) bool {
+	if _, ok := errors.AsType[finalError](err); ok {
+		return true
+	}
+	e, ok := errors.AsType[*ServerError](err)
+	if !ok {
+		return false
+	}
+	switch e.Class {
+	case "UnknownScannerException", "ScannerResetException", "OutOfOrderScannerNextException", "LeaseException",
+		"MasterStoppedException", "NotAllMetaRegionsOnlineException", "ThrottlingException":
+		// HBase marks these as final, meaning only that the same call to the same server is futile.
+		return false
+	case "DoNotRetryIOException", "NoSuchColumnFamilyException", "FailedSanityCheckException", "AccessDeniedException",
+		"RowTooBigException", "QuotaExceededException", "SpaceLimitingException", "ConstraintException",
+		"CoprocessorException", "InvalidLabelException":
+		// Inside a Multi's reply, exceptions come without the mark.
+		return true
+	default:
+		return e.doNotRetry
+	}
+}
+
+// mayHaveMoved reports whether an error casts doubt on where a region is.
+func mayHaveMoved(err error) bool {
+	switch classOf(err) {
+	case "RegionTooBusyException", "CallQueueTooBigException", "CallDroppedException", "RpcThrottlingException",
+		"ThrottlingException", "MultiActionResultTooLarge":
+		return false
+	default:
+		return !isFinal(err)
+	}
+}
+
+// aboutTable makes a failed operation's error name its table.
+func aboutTable(table string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if missing, ok := errors.AsType[*MissingTableError](err); ok {
+		return missing
+	}
+	if e, ok := errors.AsType[*ServerError](err); ok && e.Class == "NoSuchColumnFamilyException" {
+		// Only the text tells which family it is.
+		_, family, _ := strings.Cut(e.Message, "olumn family ")
+		family, _, _ = strings.Cut(family, " does not exist")
+		return &MissingFamilyError{Table: table, Family: family}
+	}
+	return fmt.Errorf("table %s: %w", table, err)
+}
