@@ -103,7 +103,11 @@ func (c *clientCase) boundsAndReadPoints() {
 
 func TestClientLetsTheLaterOfTwoEqualPutsWin(t *testing.T) {
 	t.Parallel()
-	newClientCase(t, hbase, "client_equal").create("5").equalTimestamps()
+	c := newClientCase(t, hbase, "client_equal").create("5")
+	c.equalTimestamps()
+	before := c.stored(false)
+	require.NoError(t, hbase.Flush(c.ctx, c.table))
+	assert.Equal(t, before, c.stored(false))
 }
 
 func (c *clientCase) equalTimestamps() {
@@ -121,8 +125,6 @@ func (c *clientCase) equalTimestamps() {
 	}
 	slices.Sort(want)
 	c.apply(mutations...)
-	assert.Equal(c, want, c.stored(false))
-	require.NoError(c, c.cluster.Flush(c.ctx, c.table))
 	assert.Equal(c, want, c.stored(false))
 }
 

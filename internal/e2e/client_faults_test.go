@@ -23,7 +23,11 @@ func TestClientFollowsMovesSplitsMergesAndADeadServer(t *testing.T) {
 		func() { c.move(0) },
 		func() { require.NoError(t, hbase.Merge(c.ctx, c.region(1).Name, c.region(2).Name)) },
 		func() { require.NoError(t, hbase.Split(c.ctx, c.table, []byte("0700"))) },
-		func() { c.killServerOf(4) },
+		func() {
+			const meta = "1588230740" // It dies too.
+			require.NoError(t, hbase.Move(c.ctx, meta, c.region(4).Server))
+			c.killServerOf(4)
+		},
 	)
 }
 
@@ -120,20 +124,27 @@ func (c *clientCase) region(i int) testbed.Region {
 	return regions[i]
 }
 
+// move gives a region to the server of another.
 func (c *clientCase) move(i int) {
 	c.Helper()
-	region := c.region(i)
-	servers, err := c.cluster.Servers(c.ctx)
+	regions, err := c.cluster.Regions(c.ctx, c.table)
 	require.NoError(c, err)
-	other := servers[slices.IndexFunc(servers, func(server string) bool { return server != region.Server })]
-	require.NoError(c, c.cluster.Move(c.ctx, region.Name, other))
+	other := slices.IndexFunc(regions, func(r testbed.Region) bool { return r.Server != regions[i].Server })
+	require.GreaterOrEqual(c, other, 0, "one server has all regions")
+	require.NoError(c, c.cluster.Move(c.ctx, regions[i].Name, regions[other].Server))
+	// HBase 1 answers before the move is done.
+	require.NoError(c, testbed.Await(c.ctx, func() error {
+		if c.region(i).Server != regions[other].Server {
+			return errors.New("the region has not arrived")
+		}
+		return nil
+	}))
 }
 
-// killServerOf first gives the server hbase:meta too, and afterwards replaces it.
+// killServerOf also starts a replacement.
 func (c *clientCase) killServerOf(i int) {
 	c.Helper()
 	doomed := c.region(i).Server
-	require.NoError(c, c.cluster.Move(c.ctx, "1588230740", doomed))
 	servers := c.cluster.RegionServers
 	c.cluster.KillRegionServer(servers[slices.IndexFunc(servers, func(rs *testbed.RegionServer) bool { return rs.Is(doomed) })])
 	require.NoError(c, c.cluster.AddRegionServer(c.ctx))

@@ -67,47 +67,55 @@ func (c *clientCase) createAndDescribe() {
 	assert.Equal(c, regions, again)
 
 	assert.ErrorContains(c, c.client.CreateTable(c.ctx, native.Schema{Table: c.table + "-bare"}, nil), "at least one column family")
+	described.Table = "bad!name"
+	err = c.client.CreateTable(c.ctx, described, nil)
+	assert.ErrorContains(c, err, "Illegal character")
+	assert.NoError(c, c.ctx.Err(), "it was retried")
 }
 
 func TestClientNamesWhatIsMissingAndGoesOnOnceItExists(t *testing.T) {
 	t.Parallel()
-	newClientCase(t, hbase, "client_missing").missingThings()
-}
-
-func (c *clientCase) missingThings() {
-	everyCall := func(family string) []error {
-		options := native.ReadOptions{Families: []string{family}}
-		_, err := c.client.Get(c.ctx, c.table, keysOf("row"), options)
-		return []error{
-			err, c.scanError(options),
-			c.client.Apply(c.ctx, c.table, []native.Mutation{mutationOf("row", exactPut(family+":q", 2, "v"))}),
-			c.client.Apply(c.ctx, c.table, []native.Mutation{mutationOf("row", exactCell(pb.CellKind_CELL_KIND_DELETE_FAMILY, family, 1, ""))}),
-		}
-	}
-	assertNoTable := func() {
-		_, describing := c.client.Describe(c.ctx, c.table)
-		_, listing := c.client.Regions(c.ctx, c.table)
-		for _, err := range append(everyCall("d"), describing, listing) {
-			assert.Equal(c, &native.MissingTableError{Table: c.table}, err)
-		}
-	}
-	assertNoTable()
+	c := newClientCase(t, hbase, "client_missing")
+	c.assertNoTable()
 	c.create()
-	for _, err := range everyCall("new one") {
-		assert.Equal(c, &native.MissingFamilyError{Table: c.table, Family: "new one"}, err)
-	}
+	c.assertNoFamily("new one")
 	require.NoError(c, c.cluster.AddFamily(c.ctx, c.table, "new one"))
-	require.NoError(c, errors.Join(everyCall("new one")...))
+	require.NoError(c, errors.Join(c.everyCall("new one")...))
 	assert.Equal(c, []string{"row put new one:q@2=v"}, c.stored(false))
 
 	require.NoError(c, c.cluster.DropTable(c.ctx, c.table))
-	assertNoTable()
+	c.assertNoTable()
 	c.create()
-	require.NoError(c, errors.Join(everyCall("d")...))
+	require.NoError(c, errors.Join(c.everyCall("d")...))
 	require.NoError(c, c.cluster.DisableTable(c.ctx, c.table))
-	for _, err := range everyCall("d") {
+	for _, err := range c.everyCall("d") {
 		assert.ErrorIs(c, err, native.ErrTableDisabled)
 		assert.ErrorContains(c, err, c.table)
+	}
+}
+
+// everyCall gets, scans, puts and deletes in a family.
+func (c *clientCase) everyCall(family string) []error {
+	options := native.ReadOptions{Families: []string{family}}
+	_, err := c.client.Get(c.ctx, c.table, keysOf("row"), options)
+	return []error{
+		err, c.scanError(options),
+		c.client.Apply(c.ctx, c.table, []native.Mutation{mutationOf("row", exactPut(family+":q", 2, "v"))}),
+		c.client.Apply(c.ctx, c.table, []native.Mutation{mutationOf("row", exactCell(pb.CellKind_CELL_KIND_DELETE_FAMILY, family, 1, ""))}),
+	}
+}
+
+func (c *clientCase) assertNoTable() {
+	_, describing := c.client.Describe(c.ctx, c.table)
+	_, listing := c.client.Regions(c.ctx, c.table)
+	for _, err := range append(c.everyCall("d"), describing, listing) {
+		assert.Equal(c, &native.MissingTableError{Table: c.table}, err)
+	}
+}
+
+func (c *clientCase) assertNoFamily(family string) {
+	for _, err := range c.everyCall(family) {
+		assert.Equal(c, &native.MissingFamilyError{Table: c.table, Family: family}, err)
 	}
 }
 

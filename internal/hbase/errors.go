@@ -41,14 +41,17 @@ func (e *ServerError) Error() string {
 }
 
 func newServerError(server string, e *hbasepb.Exception) *ServerError {
-	message, _, _ := strings.Cut(string(e.Trace), "\n\tat ")
+	trace := string(e.Trace)
+	message, _, _ := strings.Cut(trace, "\n\tat ")
 	// A Multi wraps some exceptions in another of their class.
 	for prefix := e.Class + ": "; strings.HasPrefix(message, prefix); {
 		message = message[len(prefix):]
 	}
+	// A server that chokes on a bad name or setting wraps that in a plain IOException, as if it might pass.
+	choked := strings.Contains(trace, "Caused by: java.lang.IllegalArgumentException") || strings.Contains(trace, "Caused by: java.lang.NumberFormatException")
 	return &ServerError{
 		Server: server, Class: e.Class[strings.LastIndexAny(e.Class, ".$")+1:],
-		Message: strings.TrimSpace(message), doNotRetry: e.DoNotRetry,
+		Message: strings.TrimSpace(message), doNotRetry: e.DoNotRetry || choked && e.Class == "java.io.IOException",
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/tailrace/tailrace/internal/hbase/hbasepb"
@@ -84,9 +85,9 @@ func appendSuccessor(dst, row []byte) []byte {
 	if len(row) < maxRowLength {
 		return append(append(dst, row...), 0)
 	}
-	for i := len(row) - 1; i >= 0; i-- {
-		if row[i] != 0xff {
-			return append(append(dst, row[:i]...), row[i]+1)
+	for i, b := range slices.Backward(row) {
+		if b != 0xff {
+			return append(append(dst, row[:i]...), b+1)
 		}
 	}
 	return dst

@@ -34,8 +34,10 @@ func tableName(table string) *hbasepb.TableName {
 func (s Schema) message() *hbasepb.TableSchema {
 	m := &hbasepb.TableSchema{Name: tableName(s.Table), Attributes: pairsOf(s.Attributes), Configuration: pairsOf(s.Configuration)}
 	for _, f := range s.Families {
+		attributes := map[string]string{"VERSIONS": "1"} // the one default that HBase 1 does not supply
+		maps.Copy(attributes, f.Attributes)
 		m.Families = append(m.Families, &hbasepb.FamilySchema{
-			Name: []byte(f.Name), Attributes: pairsOf(f.Attributes), Configuration: pairsOf(f.Configuration),
+			Name: []byte(f.Name), Attributes: pairsOf(attributes), Configuration: pairsOf(f.Configuration),
 		})
 	}
 	return m

@@ -15,7 +15,7 @@ import (
 
 // HBaseOptions say what kind of cluster to start. The zero value is HBase 2.6 with one RegionServer.
 type HBaseOptions struct {
-	Version       string // 2.5 or 2.6
+	Version       string // 2.5 or 2.6; or 1.4, without the endpoint and most of the Driver
 	RegionServers int
 	Heap          string            // of each RegionServer, such as 2g
 	Site          map[string]string // more of hbase-site.xml
@@ -32,6 +32,7 @@ type HBase struct {
 	bed       *Bed
 	classpath []string
 	heap      string
+	old       *hbase1 // nil unless the version is 1.4
 }
 
 // A RegionServer is a process, and the address that HBase knows it by.
@@ -45,15 +46,16 @@ func (rs *RegionServer) Is(server string) bool { return strings.Contains(server,
 
 // StartHBase returns once tables can be created.
 func (b *Bed) StartHBase(ctx context.Context, options HBaseOptions) (*HBase, error) {
-	version, known := map[string]string{"2.5": "2.5.12", "2.6": "2.6.4"}[cmp.Or(options.Version, "2.6")]
+	// With 1.4, these jars serve only the Driver.
+	version, known := map[string]string{"1.4": "2.6.4", "2.5": "2.5.12", "2.6": "2.6.4"}[cmp.Or(options.Version, "2.6")]
 	if !known {
-		return nil, fmt.Errorf("HBase %s is not in the testbed; choose 2.5 or 2.6", options.Version)
+		return nil, fmt.Errorf("HBase %s is not in the testbed; choose 1.4, 2.5 or 2.6", options.Version)
 	}
 	jars, err := b.jars(ctx, "hbase-"+version, "org.apache.hbase:hbase-server:"+version+"-hadoop3")
 	if err != nil {
 		return nil, err
 	}
-	b.progress("starting HBase " + version)
+	b.progress("starting HBase " + cmp.Or(options.Version, "2.6"))
 	zookeeper := b.FreeAddress()
 	dir, err := b.hbaseFolder(zookeeper, options.Site)
 	if err != nil {
@@ -63,14 +65,19 @@ func (b *Bed) StartHBase(ctx context.Context, options HBaseOptions) (*HBase, err
 		URL: "hbase://" + zookeeper + "/hbase", ZooKeeper: zookeeper, bed: b, heap: cmp.Or(options.Heap, "1g"),
 		classpath: []string{dir, jars, b.Path("bin/tailrace-endpoint-hbase2.jar"), b.Path("internal/testbed/java/target/tailrace-testbed.jar")},
 	}
-	zk, err := b.Start("zookeeper", h.java("256m", "org.apache.zookeeper.server.ZooKeeperServerMain", filepath.Join(dir, "zoo.cfg")))
+	if options.Version == "1.4" {
+		if h.old, err = b.installHBase1(ctx); err != nil {
+			return nil, err
+		}
+	}
+	zk, err := b.Start("zookeeper", h.server("256m", "org.apache.zookeeper.server.ZooKeeperServerMain", filepath.Join(dir, "zoo.cfg")))
 	if err != nil {
 		return nil, err
 	}
 	if err := zk.AwaitLog(ctx, "binding to port"); err != nil {
 		return nil, err
 	}
-	master, err := b.Start("master", h.java("512m", "org.apache.hadoop.hbase.master.HMaster", "start"))
+	master, err := b.Start("master", h.server("512m", "org.apache.hadoop.hbase.master.HMaster", "start"))
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +111,7 @@ func (h *HBase) KillRegionServer(rs *RegionServer) {
 
 func (h *HBase) launchRegionServer() error {
 	port := portOf(h.bed.FreeAddress())
-	p, err := h.bed.Start("regionserver", h.java(h.heap, "org.apache.hadoop.hbase.regionserver.HRegionServer", "-Dhbase.regionserver.port="+port, "start"))
+	p, err := h.bed.Start("regionserver", h.server(h.heap, "org.apache.hadoop.hbase.regionserver.HRegionServer", "-Dhbase.regionserver.port="+port, "start"))
 	if err == nil {
 		h.RegionServers = append(h.RegionServers, &RegionServer{p, port})
 	}
@@ -112,6 +119,9 @@ func (h *HBase) launchRegionServer() error {
 }
 
 func (h *HBase) awaitRegionServers(ctx context.Context) error {
+	if h.old != nil {
+		return h.awaitRegionServerLogs(ctx)
+	}
 	return Await(ctx, func() error {
 		known, err := h.Servers(ctx)
 		for _, rs := range h.RegionServers {
@@ -153,6 +163,7 @@ func (b *Bed) hbaseFolder(zookeeper string, more map[string]string) (string, err
 
 		"hbase.master.port": "0", "hbase.master.info.port": "-1", "hbase.master.ipc.address": "127.0.0.1", "hbase.master.hostname": "localhost",
 		"hbase.regionserver.info.port": "-1", "hbase.regionserver.ipc.address": "127.0.0.1", "hbase.unsafe.regionserver.hostname": "localhost",
+		"hbase.regionserver.hostname":                 "localhost", // as HBase 1 spells it
 		"hbase.master.wait.on.regionservers.interval": "200", "hbase.master.wait.on.regionservers.timeout": "500",
 		"hbase.balancer.period": "86400000", "hbase.client.pause": "50", "hbase.client.retries.number": "60",
 

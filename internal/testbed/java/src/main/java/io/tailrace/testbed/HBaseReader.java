@@ -50,25 +50,18 @@ public final class HBaseReader {
   }
 
   private final Connection connection;
-  private Connection withTags;
 
   HBaseReader(Connection connection) {
     this.connection = connection;
   }
 
-  /** The default codec drops tags. */
-  private synchronized Connection withTags() throws IOException {
-    if (withTags == null) {
-      Configuration conf = new Configuration(connection.getConfiguration());
-      conf.set("hbase.client.rpc.codec", KeyValueCodecWithTags.class.getName());
-      withTags = ConnectionFactory.createConnection(conf);
-    }
-    return withTags;
-  }
-
+  /** Uses a connection of its own: the default codec drops tags, and a fresh one has no stale locations. */
   public List<StoredCell> scan(String table, boolean raw) throws IOException {
+    Configuration conf = new Configuration(connection.getConfiguration());
+    conf.set("hbase.client.rpc.codec", KeyValueCodecWithTags.class.getName());
     List<StoredCell> cells = new ArrayList<>();
-    try (Table t = withTags().getTable(TableName.valueOf(table));
+    try (Connection withTags = ConnectionFactory.createConnection(conf);
+        Table t = withTags.getTable(TableName.valueOf(table));
         ResultScanner rows = t.getScanner(new Scan().setRaw(raw).readAllVersions())) {
       for (Result row = rows.next(); row != null; row = rows.next()) {
         for (Cell cell : row.rawCells()) {
