@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -149,7 +150,14 @@ func TestTheCommandsSteerAJob(t *testing.T) {
 	awaitStatus(`"state":"paused","rate":0,"workers":1,"lag":2`)
 	run("resume", "steered", "--table", "steered")
 	awaitStatus(`"state":"failing"`)
-	assert.Regexp(t, `steered +steered +failing +1 +0 +2\n\nsteered, steered: .*partition 0, offset 1: not\\nwanted`, run("status", "steered"))
+	// The rate is of the last two seconds, so it may still count the first change.
+	failing := regexp.MustCompile(`steered +steered +failing +1 +0 +2\n\nsteered, steered: .*partition 0, offset 1: not\\nwanted`)
+	p.await(func() error {
+		if out := run("status", "steered"); !failing.MatchString(out) {
+			return fmt.Errorf("the status is %s", out)
+		}
+		return nil
+	})
 
 	stop()
 	awaitStatus(`"state":"stopped"`)
