@@ -35,8 +35,16 @@ type begun struct {
 	latest time.Time // when its last one so far was published
 }
 
-func newDecoder(table string) decoder {
-	return decoder{table: table, since: math.MinInt64, until: math.MaxInt64}
+// newDecoder takes a zero time for no limit.
+func newDecoder(table string, since, until time.Time) decoder {
+	d := decoder{table: table, since: math.MinInt64, until: math.MaxInt64}
+	if !since.IsZero() {
+		d.since = since.UnixMicro()
+	}
+	if !until.IsZero() {
+		d.until = until.UnixMicro()
+	}
+	return d
 }
 
 // take returns what a Kafka record gives the caller, which may be nothing.

@@ -103,13 +103,7 @@ func NewReader(ctx context.Context, config ReaderConfig) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{config: config, client: client, decoder: newDecoder(config.Table), checked: time.Now()}
-	if from := config.From.time; !from.IsZero() {
-		r.decoder.since = from.UnixMicro()
-	}
-	if until := config.Until.time; !until.IsZero() {
-		r.decoder.until = until.UnixMicro()
-	}
+	r := &Reader{config: config, client: client, decoder: newDecoder(config.Table, config.From.time, config.Until.time), checked: time.Now()}
 	if err := r.open(ctx); err != nil {
 		client.Close()
 		return nil, err

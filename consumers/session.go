@@ -30,8 +30,7 @@ type session struct {
 	dead    control.Letters
 	began   time.Time
 	checked time.Time // the topic, last
-	pausing bool
-	retried int64 // the last request to retry dead letters that is known to be done
+	retried int64     // the last request to retry dead letters that is known to be done
 
 	// mu is held for each step, so partitions come and go only between them.
 	mu        sync.Mutex
@@ -54,10 +53,8 @@ type item struct {
 func runSession(ctx context.Context, t *task, plan control.Plan) error {
 	s := &session{
 		task: t, plan: plan, dead: t.sink.board.Letters(t.Task, t.sink.Kafka),
-		decoder: newDecoder(t.Table), owned: map[int32]*owned{}, limit: t.sink.MaxBatch, committed: time.Now(), checked: time.Now(), began: time.Now(),
-	}
-	if !plan.Since.IsZero() {
-		s.decoder.since = plan.Since.UnixMicro()
+		decoder: newDecoder(t.Table, plan.Since, time.Time{}), owned: map[int32]*owned{}, limit: t.sink.MaxBatch,
+		committed: time.Now(), checked: time.Now(), began: time.Now(),
 	}
 	options := slices.Concat([]kgo.Opt{kgo.FetchMaxBytes(fetchBytes), kgo.MaxConcurrentFetches(2)}, t.sink.Kafka, exactFetching(), []kgo.Opt{
 		kgo.ConsumerGroup(t.Group(plan.Generation)), kgo.ConsumeTopics(t.topic), kgo.Balancers(kgo.CooperativeStickyBalancer()),
@@ -82,16 +79,17 @@ func runSession(ctx context.Context, t *task, plan control.Plan) error {
 func (s *session) run(ctx context.Context) error {
 	var pause backoff
 	var retryAt time.Time
+	var wasPaused bool // a new request to pause does not wait out a backoff
 	for ctx.Err() == nil {
 		desired, err := s.sink.board.Desired(s.Task)
 		if err != nil || desired.Plan == nil || desired.Plan.Generation != s.plan.Generation {
 			return err
 		}
-		if time.Now().Before(retryAt) && (!desired.Paused || s.pausing) {
+		if time.Now().Before(retryAt) && (!desired.Paused || wasPaused) {
 			_ = kafka.Sleep(ctx, min(idlePause, time.Until(retryAt))) // The loop checks ctx.
 			continue
 		}
-		s.pausing = desired.Paused
+		wasPaused = desired.Paused
 		var trouble error
 		if !desired.Paused {
 			if err := s.poll(ctx); err != nil {
