@@ -39,12 +39,12 @@ linters:
             - {pkg: github.com/tailrace/tailrace/internal, desc: the contract stands alone}
             - {pkg: github.com/tailrace/tailrace/consumers, desc: the contract stands alone}
         parts:
-          files: ["**/internal/{acl,catalog,check,expr,files,hadoop,hbase,kafka,kerberos,layout,mysql,postgres,redis,serve,setting,visibility}/**", "!$test"]
+          files: ["**/internal/{acl,catalog,check,expr,files,hadoop,hbase,kafka,kerberos,layout,ledger,mysql,parts,postgres,redis,retry,serve,setting,visibility}/**", "!$test"]
           deny:
             - {pkg: github.com/tailrace/tailrace/internal/stores, desc: coordination is above the parts}
             - {pkg: github.com/tailrace/tailrace/internal/control, desc: coordination is above the parts}
         below-the-library:
-          files: ["**/internal/{acl,catalog,check,expr,files,hadoop,hbase,kafka,kerberos,layout,mysql,postgres,redis,serve,setting,visibility,control,stores}/**", "!$test"]
+          files: ["**/internal/{acl,catalog,check,expr,files,hadoop,hbase,kafka,kerberos,layout,ledger,mysql,parts,postgres,redis,retry,serve,setting,visibility,control,stores}/**", "!$test"]
           deny:
             - {pkg: github.com/tailrace/tailrace/consumers, desc: the library is above}
         services:

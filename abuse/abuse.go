@@ -3,7 +3,6 @@ package abuse
 
 import (
 	"context"
-	"sync"
 
 	"github.com/tailrace/tailrace/abuse/detect"
 	"github.com/tailrace/tailrace/abuse/gateway"
@@ -29,19 +28,19 @@ func (s *Service) Check(ctx context.Context) []check.Finding {
 // A Part is the gateway or a counter.
 type Part struct {
 	service   *Service
-	penalties *Penalties
+	penalties *penalty.Shared
 	run       func(context.Context, *penalty.View) error
 	ready     func() error
 }
 
 // Gateway returns the part that answers applications.
-func (s *Service) Gateway(penalties *Penalties) Part {
+func (s *Service) Gateway(penalties *penalty.Shared) Part {
 	g := gateway.New(s.config.GatewayConfig, s.around)
 	return Part{s, penalties, g.Run, g.Ready}
 }
 
 // Counter returns one, with its rules.
-func (s *Service) Counter(name string, penalties *Penalties) Part {
+func (s *Service) Counter(name string, penalties *penalty.Shared) Part {
 	d := s.config.Detector(s.around)
 	d.Counters = map[string]detect.CounterConfig{name: d.Counters[name]}
 	return Part{s, penalties, d.Run, func() error { return nil }}
@@ -52,38 +51,10 @@ func (p Part) Ready() error { return p.ready() }
 
 // Run runs until ctx ends.
 func (p Part) Run(ctx context.Context) error {
-	view, err := p.penalties.hold(penalty.ViewConfig{Brokers: p.service.around.Brokers, Topic: p.service.config.Topic, Log: p.service.around.Log})
+	view, err := p.penalties.Hold(penalty.ViewConfig{Brokers: p.service.around.Brokers, Topic: p.service.config.Topic, Log: p.service.around.Log})
 	if err != nil {
 		return err
 	}
-	defer p.penalties.release()
+	defer p.penalties.Release()
 	return p.run(ctx, view)
-}
-
-// Penalties are one copy of the topic, for the parts that run at one time. Those must agree on the brokers and the topic.
-// The zero value is ready to use.
-type Penalties struct {
-	mu    sync.Mutex
-	view  *penalty.View
-	users int
-}
-
-func (p *Penalties) hold(config penalty.ViewConfig) (_ *penalty.View, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.users == 0 {
-		if p.view, err = penalty.OpenView(config); err != nil {
-			return nil, err
-		}
-	}
-	p.users++
-	return p.view, nil
-}
-
-func (p *Penalties) release() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.users--; p.users == 0 {
-		p.view.Close()
-	}
 }

@@ -93,10 +93,7 @@ func (j *Job) plan(board *control.Board, table string) (control.Plan, error) {
 
 // resume returns the chain of a table's generation and how far it reaches. It begins the chain if that is new.
 func (j *Job) resume(ctx context.Context, table string, generation int64) (chain archive.Chain, _ []archive.Partition, err error) {
-	board, err := j.Board(ctx)
-	if err == nil {
-		err = board.Sync(ctx)
-	}
+	board, err := j.SyncedBoard(ctx)
 	if err != nil {
 		return chain, nil, err
 	}

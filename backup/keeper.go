@@ -13,6 +13,7 @@ import (
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // lastSeal bounds how long a keeper holds up a stop.
@@ -20,16 +21,13 @@ const lastSeal = 3 * time.Second
 
 // standForKeeper has one worker keep the job's manifests. That only saves work: a second keeper could do no harm.
 func (j *Job) standForKeeper(ctx context.Context) {
-	for complained := ""; ; {
+	for trouble := new(retry.Complaint); ; {
 		board, err := j.Board(ctx) // It fails until the sink has made the control topic, and the sink reports why.
 		if err == nil {
 			err = board.Lead(ctx, "backup."+j.Name, func(ctx context.Context) error { return j.keepAll(ctx, board) })
-			if ctx.Err() == nil && err.Error() != complained {
-				complained = err.Error()
-				j.Log.Warn("no longer keeping the backup's manifests; will stand again", "job", j.Name, "error", err)
-			}
+			trouble.Warn(ctx, j.Log.With("job", j.Name), "no longer keeping the backup's manifests; will stand again", err)
 		}
-		if kafka.Sleep(ctx, 500*time.Millisecond) != nil {
+		if retry.Sleep(ctx, 500*time.Millisecond) != nil {
 			return
 		}
 	}
@@ -60,7 +58,7 @@ func (j *Job) keepAll(ctx context.Context, board *control.Board) error {
 			running.Go(func() { k.every(ctx, j.config.flush()/2, "describe", k.describe) })
 			running.Go(func() { k.every(ctx, j.config.flush()/2, "fold", (&folder{keeper: k, turn: turn}).step) })
 		}
-		if err := kafka.Sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -107,24 +105,21 @@ func (s sample) published(settle time.Duration) time.Time {
 	}
 }
 
-// every repeats a step, and logs each failure that differs from the last.
+// every repeats a step until ctx ends.
 func (k *keeper) every(ctx context.Context, pause time.Duration, name string, step func(context.Context) error) {
 	failures := k.metrics.failures.WithLabelValues(k.Name, k.source.Name, name)
-	for complained := ""; ctx.Err() == nil; {
+	log := k.Log.With("job", k.Name, "table", k.source.Name, "step", name)
+	for trouble := new(retry.Complaint); ctx.Err() == nil; {
 		wait := pause
 		switch err := step(ctx); {
-		case err == nil:
-			complained = ""
-		case ctx.Err() != nil:
+		case err == nil, ctx.Err() != nil:
 		case errors.Is(err, errNotBegun), errors.Is(err, archive.ErrNoManifest):
 			wait = min(pause, time.Second)
 		default:
-			if failures.Inc(); err.Error() != complained {
-				complained = err.Error()
-				k.Log.Warn("a step of the backup failed, and will be tried again", "job", k.Name, "table", k.source.Name, "step", name, "error", err)
-			}
+			failures.Inc()
+			trouble.Warn(ctx, log, "a step of the backup failed, and will be tried again", err)
 		}
-		_ = kafka.Sleep(ctx, wait) // The loop checks ctx.
+		_ = retry.Sleep(ctx, wait) // The loop checks ctx.
 	}
 }
 

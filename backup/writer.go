@@ -54,8 +54,8 @@ func (w *writer) of(table string) *tableWriter {
 }
 
 // Positions implements consumers.Resumer.
-func (w *writer) Positions(ctx context.Context, table string, generation int64) (map[int32]consumers.Position, error) {
-	chain, partitions, err := w.resume(ctx, table, generation)
+func (w *writer) Positions(ctx context.Context, lease consumers.Lease) (map[int32]consumers.Position, error) {
+	chain, partitions, err := w.resume(ctx, lease.Table, lease.Generation)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (w *writer) Handle(ctx context.Context, batch consumers.Batch) error {
 	defer w.count(t)
 	var b *segment.Builder
 	for _, m := range batch.Messages {
-		if m.Position == (consumers.Position{}) {
+		if m.Retried {
 			return fmt.Errorf("a backup cannot take a retried dead letter; begin afresh with `tailrace reload %s --table %s`", w.Name, batch.Table)
 		}
 		if b == nil || b.Span().Partition != m.Partition {

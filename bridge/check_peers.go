@@ -68,7 +68,7 @@ func checkShipping(t catalog.Table, schema hbase.Schema, peers []hbase.Peer, rep
 	for _, f := range schema.Families {
 		listing := slices.DeleteFunc(slices.Clone(peers), func(p hbase.Peer) bool { return !p.Lists(schema.Table, f.Name) })
 		switch {
-		case f.Attributes[hbase.ScopeAttribute] != "1":
+		case !f.Replicated():
 			report.Add(check.Warn, fmt.Sprintf("family %s has replication scope 0, so its changes never reach Kafka; if they should, run: alter '%s', NAME => '%[1]s', REPLICATION_SCOPE => 1", f.Name, schema.Table))
 			continue
 		case len(listing) == 0 && len(peers) > 0:

@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tailrace/tailrace/bridge/hbase"
-	"github.com/tailrace/tailrace/bridge/internal/complaint"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/job"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const (
@@ -67,15 +67,13 @@ func (s *snapshots) run(ctx context.Context) {
 
 // persist repeats an attempt until it succeeds, or ctx ends.
 func persist(ctx context.Context, log *slog.Logger, trouble string, attempt func(context.Context) error) (succeeded bool) {
-	for failure := new(complaint.Complaint); ; {
+	for failure := new(retry.Complaint); ; {
 		err := attempt(ctx)
 		if err == nil {
 			return true
 		}
-		if ctx.Err() == nil {
-			failure.Make(log, slog.LevelWarn, trouble+"; it is tried again", err)
-		}
-		if kafka.Sleep(ctx, retryPause) != nil {
+		failure.Warn(ctx, log, trouble+"; it is tried again", err)
+		if retry.Sleep(ctx, retryPause) != nil {
 			return false
 		}
 	}
@@ -88,7 +86,7 @@ func (s *snapshots) open(ctx context.Context) error {
 		if s.board, err = control.Open(ctx, options, s.ControlTopic, false); !errors.Is(err, control.ErrNoJobs) {
 			break
 		}
-		err = kafka.Sleep(ctx, time.Second)
+		err = retry.Sleep(ctx, time.Second)
 	}
 	if err != nil {
 		return err
@@ -106,7 +104,7 @@ func (s *snapshots) serve(ctx context.Context, store string) error {
 		if len(open) > 0 && err == nil {
 			err = s.board.Lead(ctx, "snapshots."+store, func(ctx context.Context) error { return s.lead(ctx, store) })
 		}
-		if err = cmp.Or(err, kafka.Sleep(ctx, lookEvery)); err != nil {
+		if err = cmp.Or(err, retry.Sleep(ctx, lookEvery)); err != nil {
 			return err
 		}
 	}
@@ -148,7 +146,7 @@ func (s *snapshots) lead(ctx context.Context, store string) error {
 				running[snapshot.Task] = attempt{snapshot.Request, s.start(ctx, snapshot.Task, slots)}
 			}
 		}
-		if err := kafka.Sleep(ctx, lookEvery); err != nil {
+		if err := retry.Sleep(ctx, lookEvery); err != nil {
 			return err
 		}
 	}

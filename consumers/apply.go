@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tailrace/tailrace/internal/control"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // step applies the next of what is pending. After an error it can be called again.
@@ -15,7 +15,7 @@ func (s *session) step(ctx context.Context, retryUntil int64) error {
 	count, full := min(len(s.pending), s.limit), s.full()
 	s.mu.Unlock()
 	if full { // A rebalance has put the commit off.
-		return kafka.Sleep(ctx, idlePause)
+		return retry.Sleep(ctx, idlePause)
 	}
 	if err := s.sink.limiter.WaitN(ctx, count); err != nil {
 		return err
@@ -23,7 +23,7 @@ func (s *session) step(ctx context.Context, retryUntil int64) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.retry(ctx, retryUntil); err != nil {
+	if err := s.retryLetters(ctx, retryUntil); err != nil {
 		return err
 	}
 	done, err := s.apply(ctx, s.pending[:min(count, len(s.pending))])

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/tailrace/tailrace/internal/control"
+	"github.com/tailrace/tailrace/internal/ledger"
 )
 
 const (
@@ -21,6 +20,11 @@ const (
 	ledgerBatchBytes = 2 << 20
 )
 
+// An opener stands in for the Handler of a processor, which has another, and a Ledger, for each session.
+type opener interface {
+	OpenLedger(context.Context, Lease) (Handler, ledger.Ledger, error)
+}
+
 // restore has the Ledger take up partitions. It does not hold s.mu, so the others go on meanwhile.
 func (s *session) restore(ctx context.Context, ids []int32) (map[int32]*owned, error) {
 	s.mu.Lock()
@@ -32,7 +36,7 @@ func (s *session) restore(ctx context.Context, ids []int32) (map[int32]*owned, e
 	}
 	s.restoring.Store(true)
 	defer s.restoring.Store(false)
-	committed, err := control.Committed(ctx, kadm.NewClient(s.client), s.Group(s.plan.Generation), s.topic)
+	committed, err := control.Committed(ctx, s.client, s.Group(s.plan.Generation), s.topic)
 	if err != nil {
 		return nil, err
 	}
@@ -74,12 +78,12 @@ func (s *session) commitLedger(ctx context.Context, last bool) error {
 	if s.broken != nil {
 		return s.broken
 	}
-	commit := Commit{InstanceID: s.sink.InstanceID, Checkpoints: map[int32]Checkpoint{}}
+	commit := ledger.Commit{InstanceID: s.sink.InstanceID, Checkpoints: map[int32]ledger.Checkpoint{}}
 	commit.Member, commit.Generation = s.client.GroupMetadata()
 	marksDue := last || time.Since(s.marked) >= marksEvery
 	changed := s.ledger.Uncommitted() > 0
 	for id, p := range s.owned {
-		checkpoint := Checkpoint{Next: p.applied.Next, Metadata: metadataOf(p.applied, p.retried)}
+		checkpoint := ledger.Checkpoint{Next: p.applied.Next, Metadata: metadataOf(p.applied, p.retried)}
 		var err error
 		switch caughtUp := p.applied == p.position(); {
 		case caughtUp && p.applied != p.marked && (marksDue || p.unsaved):
@@ -100,7 +104,7 @@ func (s *session) commitLedger(ctx context.Context, last bool) error {
 		return s.broken
 	}
 	if err := s.ledger.Commit(ctx, commit); err != nil {
-		if !errors.Is(err, ErrRebalancing) {
+		if !errors.Is(err, ledger.ErrRebalancing) {
 			s.broken = err
 		}
 		return err
@@ -119,14 +123,10 @@ func (s *session) commitLedger(ctx context.Context, last bool) error {
 
 // checkFeeds stops at the first change of a second peer, whose changes the first may have shipped too.
 func (s *session) checkFeeds(feeds []string) error {
-	switch {
-	case s.ledger == nil || len(feeds) < 2:
+	if s.ledger == nil || len(feeds) < 2 {
 		return nil
-	case s.sink.CheckFeeds != nil:
-		return s.sink.CheckFeeds(s.Table, feeds)
-	default:
-		return fmt.Errorf("the peers %q all feed the topic, so a change may be in it twice; keep one and rewind the job, or allow them with CheckFeeds", feeds)
 	}
+	return s.ledger.CheckFeeds(feeds)
 }
 
 func (s *session) full() bool { return s.ledger != nil && s.ledger.Uncommitted() >= mostUncommitted }

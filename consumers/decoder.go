@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -19,8 +20,7 @@ const partHorizon = time.Hour
 type decoder struct {
 	table        string
 	since, until int64 // commit times in microseconds, both included
-	joiner       record.Joiner
-	repeats      int64
+	joiner       parts.Joiner
 	parse        func([]byte) (*pb.Record, error)
 	raw          bool
 }
@@ -59,7 +59,6 @@ func (d *decoder) take(p *partition, kr *kgo.Record) (*pb.Record, error) {
 		return nil, err
 	}
 	if !p.marks.admit(r, kr.Timestamp) {
-		d.repeats++
 		return nil, nil
 	}
 	if p.joining {
@@ -95,7 +94,7 @@ func (d *decoder) join(p *partition, kr *kgo.Record, part *pb.Record) (*pb.Recor
 	if p.marks.seen(part) {
 		return nil, nil
 	}
-	whole, err := d.joiner.JoinAt(record.Place{Partition: kr.Partition, Offset: kr.Offset, Published: kr.Timestamp}, part)
+	whole, err := d.joiner.Join(parts.Place{Partition: kr.Partition, Offset: kr.Offset, Published: kr.Timestamp}, part)
 	p.begun, p.joining = d.joiner.Earliest(kr.Partition)
 	return whole, err
 }
@@ -104,6 +103,11 @@ func (d *decoder) join(p *partition, kr *kgo.Record, part *pb.Record) (*pb.Recor
 func (d *decoder) forget(p *partition, id int32, needless func(part *pb.Record, latest time.Time) bool) {
 	d.joiner.Forget(id, needless)
 	p.begun, p.joining = d.joiner.Earliest(id)
+}
+
+// message is of the record that was taken last.
+func (p *partition) message(r *pb.Record, kr *kgo.Record) Message {
+	return Message{Record: r, Partition: kr.Partition, Offset: kr.Offset, Published: kr.Timestamp, Position: p.position()}
 }
 
 func (p *partition) position() Position {

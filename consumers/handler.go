@@ -31,6 +31,17 @@ type Batch struct {
 	Messages   []Message
 }
 
+// A Lease is one generation of a table, which a worker is taking up.
+type Lease struct {
+	Table string
+	// Generation changes when the job is rewound.
+	Generation int64
+	Topic      string
+	// TopicID is Kafka's own. It tells this topic from an earlier one of its name, also on another cluster, where generations and offsets begin again.
+	TopicID    []byte
+	Partitions int32
+}
+
 // A Position is how far a partition has been applied.
 type Position struct {
 	// Next is the offset after the last message applied.
@@ -61,16 +72,16 @@ type Tracker interface {
 type Preparer interface {
 	Handler
 	// Prepare is called whenever a worker takes up a table, and again until it returns nil.
-	Prepare(ctx context.Context, table string) error
+	Prepare(ctx context.Context, lease Lease) error
 }
 
 // A Resumer is a Handler that keeps positions in its own store. If it writes each message's
 // Position in one transaction with its effect, no change takes effect twice. It must not store
-// the zero Position of a retried dead letter.
+// that of a message that is Retried.
 type Resumer interface {
 	Handler
-	// Positions returns what was stored for a generation of a table. A partition that it leaves out begins where the generation does.
-	Positions(ctx context.Context, table string, generation int64) (map[int32]Position, error)
+	// Positions returns what was stored under a lease's Table, Generation and TopicID. A partition that it leaves out begins where the generation does.
+	Positions(ctx context.Context, lease Lease) (map[int32]Position, error)
 }
 
 // ErrMoved is how a Resumer says that its store is no longer where this worker left it, as when another has
@@ -79,8 +90,13 @@ var ErrMoved = errors.New("the store's position has moved, so it is read again")
 
 // Reject marks a Handler's error as the fault of a message in the batch, which no retry will mend.
 // The Sink finds that message by halving the batch. It then goes to the dead-letter topic
-// if the job has one, and otherwise its table stops there.
-func Reject(err error) error { return rejection{err} }
+// if the job has one, and otherwise its table stops there. Nil stays nil.
+func Reject(err error) error {
+	if err == nil {
+		return nil
+	}
+	return rejection{err}
+}
 
 type rejection struct{ error }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/tailrace/tailrace/proto/record"
 )
 
+// markHorizon is how long after a WAL's last change to a partition its repeats are still recognised.
+const markHorizon = 7 * 24 * time.Hour
+
 // maxSteps bounds a mark. It takes that many write times falling in a row, or restores, to reach it.
 const maxSteps = 16
 
@@ -20,11 +23,10 @@ const maxSteps = 16
 // Each WAL ships in order, so within one WAL group and region a change is a repeat if it
 // is at or below the highest position seen. Across WAL groups nothing can be concluded.
 type marks struct {
-	horizon time.Duration
-	byLog   map[logKey]*mark
-	last    *mark // neighbours often come from one WAL entry
-	swept   time.Time
-	feeds   []string // the peers that have marks, as record.Feed names them
+	byLog map[logKey]*mark
+	last  *mark // neighbours often come from one WAL entry
+	swept time.Time
+	feeds []string // the peers that have marks, as record.Feed names them
 }
 
 // A logKey is all that must be equal for two changes to be in order. Two peers ship one WAL at
@@ -165,11 +167,11 @@ func (ms *marks) noteFeed(key logKey) {
 
 // sweep lets go of the marks of dead servers and of regions that have moved on.
 func (ms *marks) sweep(now time.Time) {
-	if now.UnixMilli()-ms.swept.UnixMilli() < ms.horizon.Milliseconds()/8 {
+	if now.UnixMilli()-ms.swept.UnixMilli() < markHorizon.Milliseconds()/8 {
 		return
 	}
 	ms.swept, ms.last = now, nil
-	maps.DeleteFunc(ms.byLog, func(_ logKey, m *mark) bool { return now.Sub(m.used) > ms.horizon })
+	maps.DeleteFunc(ms.byLog, func(_ logKey, m *mark) bool { return now.Sub(m.used) > markHorizon })
 	ms.feeds = nil
 	for key := range ms.byLog {
 		ms.noteFeed(key)

@@ -35,7 +35,6 @@ func parseMarks(data []byte) (ms marks, reread int64, err error) {
 	if stored.FormatVersion != marksFormat {
 		return ms, 0, fmt.Errorf("marks of format %d: %w", stored.FormatVersion, record.ErrUnknown)
 	}
-	ms.horizon = DefaultMarkHorizon
 	for _, one := range stored.Marks {
 		m := ms.add(keyOf(&pb.HBaseOrigin{
 			ClusterId: one.ClusterId, PeerId: one.PeerId, WalGroup: one.WalGroup, Region: one.Region,

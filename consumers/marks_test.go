@@ -63,7 +63,7 @@ func TestMarksDropExactlyTheRepeats(t *testing.T) {
 	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		topic := deliveries(random, [][]*pb.Record{randomWAL(random, "a"), randomWAL(random, "b")})
-		whole, late := marks{horizon: time.Hour}, marks{horizon: time.Hour}
+		whole, late := marks{}, marks{}
 		joinsAt := random.IntN(len(topic))
 		known := map[*pb.Record]bool{}
 		for i, r := range topic {
@@ -80,7 +80,7 @@ func TestMarksDropExactlyTheRepeats(t *testing.T) {
 }
 
 func TestAMarkStaysSmallAndExactWhileWriteTimesFall(t *testing.T) {
-	ms := marks{horizon: time.Hour}
+	ms := marks{}
 	for round := range 2 {
 		for i := range uint64(100) {
 			require.Equal(t, round == 0, ms.admit(change("wal", i, "r", int64(1000-i)), time.Time{}))
@@ -100,7 +100,7 @@ func TestMarksAreKeptApart(t *testing.T) {
 		"snapshot":   func(r *pb.Record) { r.SnapshotId = "s" },
 		"image":      func(r *pb.Record) { r.Form = pb.Form_FORM_IMAGE },
 	} {
-		ms := marks{horizon: time.Hour}
+		ms := marks{}
 		require.True(t, ms.admit(change("wal", 100, "r", 100), time.Time{}))
 		older := change("wal", 90, "r", 90)
 		require.True(t, ms.seen(older))
@@ -110,12 +110,12 @@ func TestMarksAreKeptApart(t *testing.T) {
 }
 
 func TestOnlyIdleMarksExpire(t *testing.T) {
-	ms := marks{horizon: time.Hour}
+	ms := marks{}
 	start := time.Unix(1e9, 0)
 	ms.admit(change("dead", 1, "r", 1), start)
-	for minute := range 70 {
-		ms.admit(change("live", uint64(minute), "r", 1), start.Add(time.Duration(minute)*time.Minute))
-		if minute == 59 {
+	for step := range 70 {
+		ms.admit(change("live", uint64(step), "r", 1), start.Add(time.Duration(step)*markHorizon/60))
+		if step == 59 {
 			assert.True(t, ms.seen(change("dead", 1, "r", 1)))
 		}
 	}

@@ -21,9 +21,6 @@ import (
 	"github.com/tailrace/tailrace/proto/record"
 )
 
-// DefaultMarkHorizon is how long after a WAL's last change to a partition its repeats are still recognised.
-const DefaultMarkHorizon = 7 * 24 * time.Hour
-
 const (
 	layoutEvery = 10 * time.Second
 	maxBatch    = 10_000
@@ -49,8 +46,6 @@ type ReaderConfig struct {
 	// Until is where to end. By default a Reader follows the topic for ever.
 	Until Bound
 
-	// MarkHorizon defaults to DefaultMarkHorizon. It is measured by Kafka's timestamps.
-	MarkHorizon time.Duration
 	// Log is told while Kafka is away. The default is slog.Default().
 	Log *slog.Logger
 }
@@ -62,15 +57,17 @@ type ReaderConfig struct {
 type Message struct {
 	*pb.Record
 	Partition int32
+	// Retried is set on a dead letter that is handled again. It comes after later changes of its row, and has no Position.
+	Retried   bool
 	Offset    int64 // of its last part, if it travelled in parts
 	Published time.Time
-	// Position is where its partition stands once it is applied. It is zero on a retried dead letter.
+	// Position is where its partition stands once it is applied.
 	Position Position
 }
 
 // A Reader reads one table's committed changes from all partitions, each partition in
-// order. It joins parts, drops repeats and skips notices that it does not know. It
-// joins no group and commits nothing. It is not safe for concurrent use.
+// order. It joins parts, drops repeats and skips notices that it does not know. It gives
+// every job's snapshots too. It joins no group and commits nothing. It is not safe for concurrent use.
 type Reader struct {
 	config     ReaderConfig
 	client     *kgo.Client
@@ -125,7 +122,7 @@ func (r *Reader) open(ctx context.Context) error {
 	r.plan = plan
 	offsets := map[int32]kgo.Offset{}
 	for i, start := range plan.Offsets {
-		r.partitions = append(r.partitions, partition{next: start, marks: marks{horizon: cmp.Or(r.config.MarkHorizon, DefaultMarkHorizon)}})
+		r.partitions = append(r.partitions, partition{next: start})
 		offsets[int32(i)] = kgo.NewOffset().At(start)
 	}
 	r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.config.Topic: offsets})
@@ -165,9 +162,6 @@ func (r *Reader) Read(ctx context.Context) ([]Message, error) {
 	return messages, nil
 }
 
-// Repeats returns how many changes were dropped because they had been read before.
-func (r *Reader) Repeats() int64 { return r.decoder.repeats }
-
 // Close drops the Reader's connections.
 func (r *Reader) Close() { r.client.Close() }
 
@@ -188,7 +182,7 @@ func (r *Reader) poll(ctx context.Context) (messages []Message, err error) {
 			return messages, r.at(kr.Partition, kr.Offset, err)
 		}
 		if whole != nil {
-			messages = append(messages, Message{whole, kr.Partition, kr.Offset, kr.Timestamp, p.position()})
+			messages = append(messages, p.message(whole, kr))
 		}
 	}
 	for _, failure := range fetches.Errors() {

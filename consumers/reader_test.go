@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tailrace/tailrace/internal/parts"
 	"github.com/tailrace/tailrace/internal/testbed/fake"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
@@ -73,16 +74,16 @@ func (f *fixture) requireRows(want string, r *Reader) {
 
 func split(t *testing.T, r *pb.Record) []*pb.Record { return splitAt(t, r, 400) }
 
-func splitAt(t *testing.T, r *pb.Record, limit int) (parts []*pb.Record) {
+func splitAt(t *testing.T, r *pb.Record, limit int) (cut []*pb.Record) {
 	whole, err := r.MarshalVT()
 	require.NoError(t, err)
-	for value, err := range record.Split(whole, limit) {
+	for value, err := range parts.Split(whole, limit) {
 		require.NoError(t, err)
 		part, err := record.Decode(value)
 		require.NoError(t, err)
-		parts = append(parts, part)
+		cut = append(cut, part)
 	}
-	return parts
+	return cut
 }
 
 func TestPartsAreJoinedAndRepeatsDropped(t *testing.T) {
@@ -101,7 +102,6 @@ func TestPartsAreJoinedAndRepeatsDropped(t *testing.T) {
 
 	r := f.reader(Bound{}, End())
 	f.requireRows("axbcd", r)
-	assert.EqualValues(t, 1, r.Repeats())
 	_, unfinished := r.decoder.joiner.Earliest(0)
 	assert.False(t, unfinished)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/control"
+	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/testbed"
 	pb "github.com/tailrace/tailrace/proto"
 )
@@ -291,22 +292,23 @@ func TestDeadLettersAreKeptWholeUntilARetrySucceeds(t *testing.T) {
 	f.awaitText("1:0M 7:0M ", list)
 }
 
-// A ledger holds batches, and keeps its own positions with what it flushes.
-type ledger struct {
+// A journal holds batches, and keeps its own positions with what it flushes.
+type journal struct {
 	store
 	failing   atomic.Bool
 	held      []Message
 	positions map[int32]Position
+	lease     Lease
 }
 
-func (l *ledger) Handle(_ context.Context, batch Batch) error {
+func (l *journal) Handle(_ context.Context, batch Batch) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.held = append(l.held, batch.Messages...)
 	return nil
 }
 
-func (l *ledger) Flush(context.Context, string) error {
+func (l *journal) Flush(context.Context, string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.failing.Load() {
@@ -319,21 +321,22 @@ func (l *ledger) Flush(context.Context, string) error {
 	return nil
 }
 
-func (l *ledger) Drop(string, []int32) {
+func (l *journal) Drop(string, []int32) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.held = nil
 }
 
-func (l *ledger) Positions(context.Context, string, int64) (map[int32]Position, error) {
+func (l *journal) Positions(_ context.Context, lease Lease) (map[int32]Position, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.lease = lease
 	return maps.Clone(l.positions), nil
 }
 
 func TestAHandlerThatHoldsBatchesAndKeepsPositionsAppliesEachChangeOnce(t *testing.T) {
 	f := newFixture(t)
-	l := &ledger{positions: map[int32]Position{0: {1, 1}}}
+	l := &journal{positions: map[int32]Position{0: {1, 1}}}
 	board := f.board()
 	f.changes("abc")
 	l.failing.Store(true)
@@ -345,6 +348,15 @@ func TestAHandlerThatHoldsBatchesAndKeepsPositionsAppliesEachChangeOnce(t *testi
 	f.startSink(SinkConfig{}, l)
 	f.awaitStatus(board, theTask, control.Running, 0)
 	assert.Equal(t, "bc", l.applied())
+	layout, err := kafka.LayoutOf(f.ctx, board.Client(), "tailrace-t-v1")
+	require.NoError(t, err)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	assert.Equal(t, Lease{Table: "t", Topic: "tailrace-t-v1", TopicID: layout.ID[:], Partitions: int32(len(layout.Leaders))}, l.lease)
+}
+
+func TestRejectingNothingIsNoError(t *testing.T) {
+	assert.NoError(t, Reject(nil))
 }
 
 func TestAnotherJobsSnapshotIsGivenOnlyOnRequest(t *testing.T) {

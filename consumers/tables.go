@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/internal/control"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const discoverEvery = 10 * time.Second
@@ -41,13 +41,10 @@ func (s *sink) allTasks() []*task {
 }
 
 func (s *sink) discover(ctx context.Context) {
-	for logged := ""; ctx.Err() == nil; {
+	for trouble := new(retry.Complaint); ctx.Err() == nil; {
 		tables, err := s.Discover(ctx)
-		if err != nil && ctx.Err() == nil && err.Error() != logged {
-			logged = err.Error()
-			s.Log.Warn("cannot look for new tables; it is tried again", "error", err)
-		}
+		trouble.Warn(ctx, s.Log, "cannot look for new tables; it is tried again", err)
 		s.add(ctx, tables, true)
-		_ = kafka.Sleep(ctx, discoverEvery) // The loop checks ctx.
+		_ = retry.Sleep(ctx, discoverEvery) // The loop checks ctx.
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // idlePause is how often a task that has nothing to do looks again.
@@ -60,7 +62,7 @@ func (t *task) attempt(ctx context.Context) error {
 	}
 	if desired.Paused {
 		t.set(control.Paused, "")
-		return kafka.Sleep(ctx, idlePause)
+		return retry.Sleep(ctx, idlePause)
 	}
 	plan := *desired.Plan
 	if err := t.checkGeneration(plan); err != nil {
@@ -89,12 +91,19 @@ func (t *task) attempt(ctx context.Context) error {
 	if preparer, ok := t.sink.handler.(Preparer); ok {
 		preparing, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if err := preparer.Prepare(preparing, t.Table); err != nil {
+		if err := preparer.Prepare(preparing, t.lease(plan)); err != nil {
 			return err
 		}
 	}
 	return runSession(ctx, t, plan)
 }
+
+func (t *task) lease(plan control.Plan) Lease {
+	return Lease{Table: t.Table, Generation: plan.Generation, Topic: t.topic, TopicID: slices.Clone(plan.TopicID), Partitions: int32(len(plan.Offsets))}
+}
+
+// raw reports whether another program writes the table. A processor's second stage reads what the first has written.
+func (t *task) raw() bool { return t.sink.Raw && t.Table != control.Regrouped }
 
 // plan returns what is wanted of the task, and writes its first plan if it is new.
 func (t *task) plan(ctx context.Context) (control.Desired, error) {
@@ -125,7 +134,7 @@ func (t *task) awaitTopic(ctx context.Context, plan control.Plan) error {
 	layout, err := kafka.LayoutOf(ctx, t.sink.board.Client(), t.topic)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		t.set(control.Waiting, "")
-		return kafka.Sleep(ctx, 5*idlePause)
+		return retry.Sleep(ctx, 5*idlePause)
 	}
 	if err != nil {
 		return err

@@ -20,10 +20,7 @@ func Unseeded(job string, t catalog.Table) string {
 
 // unseeded returns those of some tables whose copies lack a snapshot, or will once the job runs.
 func (j Job) unseeded(ctx context.Context, tables []catalog.Table) []catalog.Table {
-	board, err := j.Board(ctx) // It fails if nothing has run yet, or Kafka is away, which others report.
-	if err == nil {
-		err = board.Sync(ctx)
-	}
+	board, err := j.SyncedBoard(ctx) // It fails if nothing has run yet, or Kafka is away, which others report.
 	return slices.DeleteFunc(slices.Clone(tables), func(t catalog.Table) bool {
 		if task := (control.Task{Job: j.Name, Table: t.Name}); err == nil {
 			if desired, _ := board.Desired(task); desired.Plan != nil {

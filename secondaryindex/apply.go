@@ -76,7 +76,7 @@ func (a *application) image(ctx context.Context, m consumers.Message) error {
 			record.RowText(m.Record), fault, a.Job.Name))
 	}
 	// A retried dead letter did all that it could the first time, and later changes may have undone that.
-	if m.Position == (consumers.Position{}) || fault != nil && len(a.batch.Messages) > 1 {
+	if m.Retried || fault != nil && len(a.batch.Messages) > 1 {
 		return fault
 	}
 	if a.earlier != nil && m.SnapshotId == "" {

@@ -168,7 +168,7 @@ func TestARowThatCannotBeIndexedIsRejectedAndLosesItsEntries(t *testing.T) {
 		assert.Empty(t, f.all(), c.keys)
 
 		f.put(c.row, c.column, c.good)
-		bad.Position = consumers.Position{} // `dead retry`
+		bad.Position, bad.Retried = consumers.Position{}, true
 		assert.True(t, consumers.Rejected(f.handle(bad)))
 		assert.Len(t, f.all(), 1, c.keys)
 	}

@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/internal/control"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/secondaryindex/store"
 )
 
@@ -76,17 +76,12 @@ func (x *Index) run(ctx context.Context) error {
 	return parts.Wait()
 }
 
-// repeat takes a step until it is done or ctx ends, and logs each new trouble once.
+// repeat takes a step until it is done or ctx ends.
 func (w *worker) repeat(ctx context.Context, trouble string, step func(context.Context) (done bool, err error)) {
-	for last := ""; ; {
+	for failure := new(retry.Complaint); ; {
 		done, err := step(ctx)
-		if err == nil {
-			last = ""
-		} else if ctx.Err() == nil && err.Error() != last {
-			last = err.Error()
-			w.log.Warn(trouble, "error", err)
-		}
-		if done || kafka.Sleep(ctx, stateEvery) != nil {
+		failure.Warn(ctx, w.log, trouble, err)
+		if done || retry.Sleep(ctx, stateEvery) != nil {
 			return
 		}
 	}
@@ -191,7 +186,7 @@ func (w *worker) register(ctx context.Context, plan control.Plan, s *state) (reg
 		return false, w.beginBuild(ctx, s.newest())
 	}
 
-	committed, err := control.Committed(ctx, kadm.NewClient(w.board.Client()), w.task().Group(plan.Generation), plan.Topic)
+	committed, err := control.Committed(ctx, w.board.Client(), w.task().Group(plan.Generation), plan.Topic)
 	if err != nil {
 		return false, err
 	}
@@ -245,4 +240,4 @@ func (w *worker) targetsOf(ctx context.Context, generation int64, fresh bool) (*
 func (w *worker) Destination(string) string { return w.destination() }
 
 // Prepare implements consumers.Preparer, so that `status` shows a store that cannot be used.
-func (w *worker) Prepare(ctx context.Context, _ string) error { return w.tend(ctx) }
+func (w *worker) Prepare(ctx context.Context, _ consumers.Lease) error { return w.tend(ctx) }

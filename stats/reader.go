@@ -9,8 +9,8 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/redis"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // A reader is a source in Redis, for one query. It fails with redis.ErrNotReady if Redis is flushed meanwhile.
@@ -114,7 +114,7 @@ func (r *reader) labels(ctx context.Context, ids []seriesID) ([]labels, error) {
 		if values := valuesOf(reply); !slices.ContainsFunc(values, func(value []byte) bool { return value == nil }) {
 			return decodeEachLabels(values)
 		}
-		if err := kafka.Sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 )
 
@@ -72,7 +72,7 @@ func (s *Service) Follow(ctx context.Context, name string, request Request, out 
 			notes = []string{"waiting: " + c.explain(err).Error()}
 		}
 		noted = noteOnce(out.Notes, notes, noted)
-		if err := kafka.Sleep(ctx, followInterval); err != nil {
+		if err := retry.Sleep(ctx, followInterval); err != nil {
 			return err
 		}
 	}

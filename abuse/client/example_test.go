@@ -17,7 +17,9 @@ func Example() {
 	defer penalties.Close()
 
 	if verdict := penalties.Check("alice"); !verdict.Allowed {
-		fmt.Println("alice must wait until", verdict.Penalties[0].Until)
+		for _, penalty := range verdict.Penalties {
+			fmt.Println("alice must wait until", penalty.Until)
+		}
 	}
 
 	guard := penalties.Middleware(func(r *http.Request) string { return r.Header.Get("X-User") })

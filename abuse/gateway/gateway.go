@@ -14,6 +14,7 @@ import (
 	"github.com/tailrace/tailrace/internal/job"
 	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/redis"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 )
 
@@ -98,7 +99,7 @@ func (g *Gateway) createTopics(ctx context.Context, client *kgo.Client) {
 		if _, refused := errors.AsType[*kafka.RefusedError](err); refused { // The View reports other trouble.
 			g.around.Log.Error("the penalties' topics cannot be created", "error", err)
 		}
-		if err == nil || kafka.Sleep(ctx, pause) != nil {
+		if err == nil || retry.Sleep(ctx, pause) != nil {
 			return
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/abuse/penalty"
-	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/redis"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const (
@@ -87,7 +87,7 @@ func (l *lookup) settle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, staleAge)
 	defer cancel()
 	for {
-		if _, at, ok := l.askRedis(ctx, nil); !ok || covers(at, seen) || at.Age > staleAge || kafka.Sleep(ctx, 2*time.Millisecond) != nil {
+		if _, at, ok := l.askRedis(ctx, nil); !ok || covers(at, seen) || at.Age > staleAge || retry.Sleep(ctx, 2*time.Millisecond) != nil {
 			return nil
 		}
 	}

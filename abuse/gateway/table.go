@@ -14,7 +14,7 @@ import (
 
 	"github.com/tailrace/tailrace/abuse/penalty"
 	"github.com/tailrace/tailrace/internal/hbase"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 	pb "github.com/tailrace/tailrace/proto"
 )
@@ -60,7 +60,7 @@ type table struct {
 }
 
 func (t *table) run(ctx context.Context) {
-	for pause := time.Duration(0); kafka.Sleep(ctx, pause) == nil; {
+	for pause := time.Duration(0); retry.Sleep(ctx, pause) == nil; {
 		err := t.keep(ctx)
 		if err == nil || errors.Is(err, penalty.ErrBehind) || ctx.Err() != nil {
 			pause = 0

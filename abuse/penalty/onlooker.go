@@ -2,7 +2,6 @@ package penalty
 
 import (
 	"context"
-	"sync"
 	"time"
 )
 
@@ -12,18 +11,16 @@ type Onlooker struct {
 	// Linger is how long the View outlasts a question.
 	Linger time.Duration
 
-	mu    sync.Mutex
-	view  *View
-	users int
+	shared Shared
 }
 
 // Current returns the penalties in force, and the shadows, in order of subject.
 func (o *Onlooker) Current(ctx context.Context) (penalties []Penalty, _ error) {
-	view, err := o.hold()
+	view, err := o.shared.Hold(o.Config)
 	if err != nil {
 		return nil, err
 	}
-	defer time.AfterFunc(o.Linger, o.release)
+	defer time.AfterFunc(o.Linger, o.shared.Release)
 	if err := view.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -31,25 +28,4 @@ func (o *Onlooker) Current(ctx context.Context) (penalties []Penalty, _ error) {
 		penalties = append(penalties, view.Standing(subject).WithShadows(view.config.Now())...)
 	}
 	return penalties, nil
-}
-
-func (o *Onlooker) hold() (_ *View, err error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.view == nil {
-		if o.view, err = OpenView(o.Config); err != nil {
-			return nil, err
-		}
-	}
-	o.users++
-	return o.view, nil
-}
-
-func (o *Onlooker) release() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.users--; o.users == 0 {
-		o.view.Close()
-		o.view = nil
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/proto/record"
 )
 
@@ -91,9 +92,6 @@ func (v *View) Len() int {
 	defer v.mu.RUnlock()
 	return len(v.subjects)
 }
-
-// Pardoned returns the time of a subject's latest pardon, or zero.
-func (v *View) Pardoned(subject string) time.Time { return v.Standing(subject).Pardoned }
 
 // Subjects returns those that have a penalty, which has not ended but may be void, in order.
 func (v *View) Subjects() []string {
@@ -180,16 +178,13 @@ func (v *View) update(change func()) {
 }
 
 func (v *View) run(ctx context.Context) {
-	for warned := ""; ctx.Err() == nil; {
+	for trouble := new(retry.Complaint); ctx.Err() == nil; {
 		err := v.follow(ctx)
 		if err != nil && ctx.Err() == nil {
 			v.update(func() { v.err = err })
-			if err.Error() != warned {
-				warned = err.Error()
-				v.config.Log.Warn("penalties cannot be read from Kafka; trying again", "error", err)
-			}
+			trouble.Warn(ctx, v.config.Log, "penalties cannot be read from Kafka; trying again", err)
 		}
-		_ = kafka.Sleep(ctx, 100*time.Millisecond) // The loop sees ctx end.
+		_ = retry.Sleep(ctx, 100*time.Millisecond) // The loop sees ctx end.
 	}
 }
 

@@ -60,7 +60,7 @@ func TestAViewWaitsForOpenTransactionsAndSkipsAbortedOnes(t *testing.T) {
 
 	require.NoError(t, rules.EndTransaction(c.ctx, kgo.TryAbort))
 	require.NoError(t, c.Sync(c.ctx))
-	assert.Equal(t, pardon.Time, c.Pardoned(pardon.Subject))
+	assert.Equal(t, pardon.Time, c.Standing(pardon.Subject).Pardoned)
 	assert.Empty(t, c.Subjects())
 }
 
@@ -116,7 +116,7 @@ func TestAViewForgetsWhatHasEndedAndKeepsNothingForASlowReader(t *testing.T) {
 	now = pardon.Time.Add(PardonLife)
 	v.trim()
 	assert.Empty(t, v.Subjects())
-	assert.Equal(t, pardon.Time, v.Pardoned(ban.Subject))
+	assert.Equal(t, pardon.Time, v.Standing(ban.Subject).Pardoned)
 	now = now.Add(time.Second)
 	v.trim()
 	assert.Zero(t, v.Len())

@@ -40,7 +40,6 @@ type Recipe struct {
 
 // A Tally is what was found among the changes.
 type Tally struct {
-	Segments       int
 	Scanned        int64 // rows of the base
 	Changes        int64
 	Skipped        int64
@@ -95,7 +94,7 @@ func Gather(ctx context.Context, r Recipe) (_ *Changes, err error) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		if c.Segments, read = c.Segments+1, read+e.Bytes; r.Progress != nil {
+		if read += e.Bytes; r.Progress != nil {
 			r.Progress(read, total)
 		}
 	}

@@ -32,7 +32,7 @@ func (r *Run) writeRows(ctx context.Context, changes *fold.Changes) error {
 		Mysql: new(pb.MySQLOrigin), Notice: &pb.Notice{Kind: &pb.Notice_SnapshotStart{SnapshotStart: &pb.SnapshotStart{Schema: schema}}},
 	}
 	if preparer, ok := r.Handler.(consumers.Preparer); ok && !r.DryRun {
-		if err := preparer.Prepare(ctx, table); err != nil {
+		if err := preparer.Prepare(ctx, consumers.Lease{Table: table, Partitions: 1}); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -115,7 +116,7 @@ func (o *output) put(ctx context.Context, e *pb.WalEntry, to *route, partition i
 	if len(value) <= room {
 		return s.add(ctx, to, partition, key, value)
 	}
-	for part, err := range record.Split(value, room) {
+	for part, err := range parts.Split(value, room) {
 		if err != nil {
 			to.metrics.failures.Inc()
 			return status.Errorf(codes.FailedPrecondition, "%s: %v; raise max.message.bytes on topic %s", position(e), err, to.table.Topic.Name)

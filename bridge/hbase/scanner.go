@@ -11,6 +11,7 @@ import (
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/hbase"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -98,11 +99,7 @@ func (s *scanner) add(topic *kafka.Topic, r *pb.Record, row hbase.Row) error {
 	}
 	s.rows++
 	partition, room := s.partitioner.Partition(topic, key), topic.Room(key)
-	if size <= room {
-		s.wave.Add(topic, partition, key, s.value)
-		return nil
-	}
-	for part, err := range record.Split(s.value, room) {
+	for part, err := range parts.Split(s.value, room) {
 		if err != nil {
 			return fmt.Errorf("row '%s': %w; raise max.message.bytes on topic %s, or make the row smaller", record.Escape(row.Key), err, s.Source.Topic.Name)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/hbase"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/stores"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
@@ -124,7 +125,7 @@ func (s *Snapshot) scanAll(ctx context.Context, left *ranges) error {
 	}
 	saving, stop := context.WithCancel(ctx)
 	all.Go(func() error {
-		for kafka.Sleep(saving, control.BeatEvery/2) == nil {
+		for retry.Sleep(saving, control.BeatEvery/2) == nil {
 			if err := s.Board.SetScan(ctx, s.Task, left.checkpoint()); err != nil {
 				return err
 			}

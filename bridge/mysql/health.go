@@ -9,10 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace/tailrace/bridge/internal/complaint"
 	"github.com/tailrace/tailrace/internal/control"
-	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/mysql/binlog"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // farewellTimeout bounds what the last report adds to a stop.
@@ -100,7 +99,7 @@ func (s *source) report(ctx context.Context, board *control.Board) {
 		}
 		return board.SetSource(ctx, s.store, report)
 	}
-	for trouble := new(complaint.Complaint); ctx.Err() == nil; _ = kafka.Sleep(ctx, probeEvery) {
+	for trouble := new(retry.Complaint); ctx.Err() == nil; _ = retry.Sleep(ctx, probeEvery) {
 		trouble.Make(s.log, slog.LevelWarn, "cannot report on the store", write(ctx, false))
 	}
 	if errors.Is(context.Cause(ctx), context.Canceled) { // After any other end, a successor may be reporting.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/kafka"
-	"github.com/tailrace/tailrace/proto/record"
+	"github.com/tailrace/tailrace/internal/parts"
 )
 
 const (
@@ -109,7 +109,7 @@ func (o *output) put(to *route, partition int32, key, value []byte) error {
 		o.records = append(o.records, kgo.Record{Topic: to.Topic.Name, Partition: partition, Key: key, Value: value})
 		return nil
 	}
-	for part, err := range record.Split(value, room) {
+	for part, err := range parts.Split(value, room) {
 		if err != nil {
 			return fmt.Errorf("%w; exclude its largest column, or raise max.message.bytes on topic %s", err, to.Topic.Name)
 		}

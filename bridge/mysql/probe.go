@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/mysql"
+	"github.com/tailrace/tailrace/internal/retry"
 	pb "github.com/tailrace/tailrace/proto"
 )
 
@@ -39,7 +39,7 @@ func (s *stream) probe(ctx context.Context) error {
 		if err := s.at(ctx, end, func() { s.caughtUp(asked, beat) }); err != nil {
 			return err
 		}
-		if err := kafka.Sleep(ctx, probeEvery); err != nil {
+		if err := retry.Sleep(ctx, probeEvery); err != nil {
 			return err
 		}
 	}

@@ -9,10 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace/tailrace/bridge/internal/complaint"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // requests are the snapshots that people and jobs have asked of a group of stores. Each store posts its share of one
@@ -114,7 +113,7 @@ func (s share) fraction() float64 {
 
 // report keeps the control topic up to date, until ctx ends.
 func (r *requests) report(ctx context.Context, log *slog.Logger) {
-	for trouble := new(complaint.Complaint); kafka.Sleep(ctx, tickEvery) == nil; {
+	for trouble := new(retry.Complaint); retry.Sleep(ctx, tickEvery) == nil; {
 		open, err := r.open(r.group...)
 		for _, request := range open {
 			all := r.standing(request.key(), request.logical.MySQL.Stores)

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/mysql"
 	"github.com/tailrace/tailrace/internal/mysql/column"
+	"github.com/tailrace/tailrace/internal/retry"
 	pb "github.com/tailrace/tailrace/proto"
 )
 
@@ -73,7 +73,7 @@ func (sc *scan) run(ctx context.Context) (err error) {
 			step, failures = sc.next, 0
 		default:
 			failures++
-			if err := kafka.Sleep(ctx, spoiledPause); err != nil {
+			if err := retry.Sleep(ctx, spoiledPause); err != nil {
 				return err
 			}
 		}
@@ -266,7 +266,7 @@ func (sc *scan) pace(ctx context.Context, began time.Time) error {
 	if sc.chunk.reset(); sc.rate == 0 {
 		return nil
 	}
-	return kafka.Sleep(ctx, time.Until(began.Add(time.Duration(rows)*time.Second/time.Duration(sc.rate))))
+	return retry.Sleep(ctx, time.Until(began.Add(time.Duration(rows)*time.Second/time.Duration(sc.rate))))
 }
 
 // publish runs in the stream's turn. The rows and the cursor that follows them share a Kafka transaction.

@@ -11,8 +11,8 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tailrace/tailrace/bridge/internal/complaint"
 	"github.com/tailrace/tailrace/internal/mysql"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // tasksAtOnce bounds the load on the server, and the bridge's memory. One more may look at a schema.
@@ -30,7 +30,7 @@ type task struct {
 // A rest is a pause after a failure.
 type rest struct {
 	until   time.Time
-	trouble complaint.Complaint
+	trouble retry.Complaint
 }
 
 // schedule starts whatever tasks are needed and have room.

@@ -6,16 +6,14 @@ package mysql
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/tailrace/tailrace/bridge/internal/complaint"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/job"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // retryPause is longer than a deposed leader needs to learn of it, so that it does not fence its successor.
@@ -34,12 +32,10 @@ func (s *Service) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, group := range storeGroups(s.Tables) {
 		running.Go(func() {
-			var trouble complaint.Complaint
+			var trouble retry.Complaint
 			for {
-				if err := s.stand(ctx, group, metrics); ctx.Err() == nil {
-					trouble.Make(s.Log.With("stores", group), slog.LevelWarn, "the bridge does not lead MySQL; it stands by again", err)
-				}
-				if kafka.Sleep(ctx, retryPause) != nil {
+				trouble.Warn(ctx, s.Log.With("stores", group), "the bridge does not lead MySQL; it stands by again", s.stand(ctx, group, metrics))
+				if retry.Sleep(ctx, retryPause) != nil {
 					return
 				}
 			}

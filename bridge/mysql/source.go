@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tailrace/tailrace/bridge/internal/complaint"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/mysql"
 	"github.com/tailrace/tailrace/internal/mysql/binlog"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // A source is a store that this process leads.
@@ -35,7 +35,7 @@ func (s *source) follow(ctx context.Context) {
 	defer reporting.Wait()
 	reporting.Go(func() { s.report(ctx, s.requests.board) })
 	up, failures := s.metrics.lead(s.store)
-	for trouble := new(complaint.Complaint); ; {
+	for trouble := new(retry.Complaint); ; {
 		err := s.attempt(ctx)
 		if ctx.Err() != nil {
 			return
@@ -51,7 +51,7 @@ func (s *source) follow(ctx context.Context) {
 		} else {
 			trouble.Make(s.log, slog.LevelWarn, "MySQL's changes are held back; it is tried again", err)
 		}
-		if kafka.Sleep(ctx, retryPause) != nil {
+		if retry.Sleep(ctx, retryPause) != nil {
 			return
 		}
 	}

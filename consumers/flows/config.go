@@ -227,7 +227,9 @@ func isReserved(topic string, taken []string) bool {
 }
 
 // jobsTopics is how they start.
-func jobsTopics() []string { return []string{"tailrace.state.", "tailrace.regroup.", "tailrace.dead."} }
+func jobsTopics() []string {
+	return []string{control.ChangelogTopics, control.RegroupTopics, control.LetterTopics}
+}
 
 func (c FlowConfig) validateOutput(name string, tables *catalog.Catalog, taken []string) error {
 	for key, misplaced := range map[string]bool{

@@ -63,11 +63,11 @@ func newEventFlow(name string, c FlowConfig, around job.Surroundings, changes *p
 }
 
 func (f *eventFlow) run(ctx context.Context) error {
-	reading, err := f.job.SinkConfig()
+	config, err := f.job.ProcessorConfig()
 	if err != nil {
 		return err
 	}
-	config := processor.Config{SinkConfig: reading, Dir: f.job.StateDir, CacheBytes: cacheBytes, Prepare: f.prepare}
+	config.CacheBytes, config.Prepare = cacheBytes, f.prepare
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return processor.Run(ctx, config, processor.Logic{Process: f.process}) })
 	running.Go(func() error {

@@ -15,6 +15,7 @@ import (
 	"github.com/tailrace/tailrace/consumers/processor"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -127,10 +128,10 @@ func (c *call) emit(ctx context.Context, v *view, r *pb.Record) error {
 func (to *target) values(r *pb.Record) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		value, err := r.MarshalVT()
-		if room := to.room - len(r.Row); err == nil && len(value) > room {
-			record.Split(value, room)(yield)
+		if err == nil {
+			parts.Split(value, to.room-len(r.Row))(yield)
 		} else {
-			yield(value, err)
+			yield(nil, err)
 		}
 	}
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/job"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const lookEvery = 100 * time.Millisecond
 
 // relay serves the requests for snapshots of the flow's table, until ctx ends. One worker leads while there are any.
 func (f *rowFlow) relay(ctx context.Context) {
-	for last := ""; kafka.Sleep(ctx, 3*lookEvery) == nil; {
+	for trouble := new(retry.Complaint); retry.Sleep(ctx, 3*lookEvery) == nil; {
 		board, err := f.job.Board(ctx)
 		if err != nil { // The job makes the topic, and reports on Kafka.
 			continue
@@ -27,10 +27,7 @@ func (f *rowFlow) relay(ctx context.Context) {
 		if asked, relayed := f.requests(board); len(asked)+len(relayed) > 0 {
 			err = board.Lead(ctx, "flows."+f.name, func(ctx context.Context) error { return f.lead(ctx, board) })
 		}
-		if err != nil && ctx.Err() == nil && err.Error() != last {
-			last = err.Error()
-			f.job.Log.Warn("cannot serve the snapshots of the flow's table", "job", f.name, "error", err)
-		}
+		trouble.Warn(ctx, f.job.Log.With("job", f.name), "cannot serve the snapshots of the flow's table", err)
 	}
 }
 
@@ -73,7 +70,7 @@ func (f *rowFlow) lead(ctx context.Context, board *control.Board) error {
 				}
 			}
 		}
-		if err := kafka.Sleep(ctx, lookEvery); err != nil {
+		if err := retry.Sleep(ctx, lookEvery); err != nil {
 			return err
 		}
 	}
@@ -98,7 +95,7 @@ func (e *errand) run(ctx context.Context) {
 			}
 			e.Scan.Ended = false
 		}
-		if errors.Is(err, control.ErrSnapshotClosed) || errors.Is(e.report(ctx, err), control.ErrSnapshotClosed) || kafka.Sleep(ctx, 5*lookEvery) != nil {
+		if errors.Is(err, control.ErrSnapshotClosed) || errors.Is(e.report(ctx, err), control.ErrSnapshotClosed) || retry.Sleep(ctx, 5*lookEvery) != nil {
 			return
 		}
 	}
@@ -149,7 +146,7 @@ func (e *errand) passOn(ctx context.Context, tables []catalog.Table) error {
 			err = job.AwaitApplied(ctx, e.board, control.Task{Job: e.flow.name, Table: tables[i].Name}, func(int64) { _ = e.report(ctx, nil) })
 		}
 		applied = scanned
-		if err := cmp.Or(err, e.report(ctx, nil), kafka.Sleep(ctx, lookEvery)); err != nil {
+		if err := cmp.Or(err, e.report(ctx, nil), retry.Sleep(ctx, lookEvery)); err != nil {
 			return err
 		}
 	}

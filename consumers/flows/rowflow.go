@@ -85,13 +85,10 @@ func (f *rowFlow) topicOf(t catalog.Table) string {
 
 // planOf returns the zero Plan if the flow has not begun a table.
 func (f *rowFlow) planOf(ctx context.Context, table string) (control.Plan, error) {
-	board, err := f.job.Board(ctx)
+	board, err := f.job.SyncedBoard(ctx)
 	if errors.Is(err, control.ErrNoJobs) {
 		return control.Plan{}, nil
-	} else if err == nil {
-		err = board.Sync(ctx)
-	}
-	if err != nil {
+	} else if err != nil {
 		return control.Plan{}, err
 	}
 	desired, err := board.Desired(control.Task{Job: f.name, Table: table})
@@ -100,19 +97,19 @@ func (f *rowFlow) planOf(ctx context.Context, table string) (control.Plan, error
 
 func (f *rowFlow) run(ctx context.Context) error {
 	defer f.closeJoins()
-	reading, err := f.job.SinkConfig()
+	config, err := f.job.ProcessorConfig()
 	if err != nil {
 		return err
 	}
-	reading.AllSnapshots, reading.BareLetters = true, len(f.Mask) > 0
-	reading.Destination = func(name string) string {
+	config.AllSnapshots, config.BareLetters = true, len(f.Mask) > 0
+	config.Destination = func(name string) string {
 		t, _ := f.table(name) // Each name has come from the catalogue.
 		return f.destination(t)
 	}
 	if f.Lines != nil {
-		reading.Raw, reading.Tables, reading.Topic = true, []string{f.Lines.Topic}, func(topic string) string { return topic }
+		config.Raw, config.Tables, config.Topic = true, []string{f.Lines.Topic}, func(topic string) string { return topic }
 	}
-	config := processor.Config{SinkConfig: reading, Dir: f.job.StateDir, CacheBytes: cacheBytes, Prepare: f.prepare}
+	config.CacheBytes, config.Prepare = cacheBytes, f.prepare
 	if len(f.joins) > 0 {
 		config.CacheBytes, config.MaxBatch = toldCacheBytes, lookup.KeysInOneRound
 	}
@@ -201,7 +198,7 @@ func (c *call) process(ctx context.Context, messages []consumers.Message) error 
 		count := slices.IndexFunc(messages, func(m consumers.Message) bool { return m.Form == pb.Form_FORM_NOTICE })
 		var err error
 		switch {
-		case messages[0].Position == consumers.Position{}:
+		case messages[0].Retried:
 			// A retried dead letter may be older than what the table has had since.
 			count, err = 1, c.flow.job.Refresh(ctx, c.Name, c.state.Now().Add(-control.BeatEvery))
 		case count == 0:

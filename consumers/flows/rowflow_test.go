@@ -16,7 +16,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/consumers"
-	"github.com/tailrace/tailrace/consumers/processor"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/setting"
@@ -203,8 +202,8 @@ func TestAChangeOfSchemaIsToldInTheFlowsColumns(t *testing.T) {
 // entries returns what the changelog has of the flow's own state.
 func (r *race) entries() (lines []string) {
 	last := map[string][]byte{}
-	client := r.kafka.Client(kgo.ConsumeTopics(processor.Changelog("f", "shop.orders", 0)), kgo.KeepControlRecords())
-	ends, err := kafka.EndOffsets(r.ctx, client, processor.Changelog("f", "shop.orders", 0))
+	client := r.kafka.Client(kgo.ConsumeTopics(control.Task{Job: "f", Table: "shop.orders"}.Changelog(0)), kgo.KeepControlRecords())
+	ends, err := kafka.EndOffsets(r.ctx, client, control.Task{Job: "f", Table: "shop.orders"}.Changelog(0))
 	require.NoError(r, err)
 	for next := int64(0); next < ends[0]; {
 		for kr := range client.PollFetches(r.ctx).RecordsAll() {

@@ -29,54 +29,54 @@ func (p *progress) note(messages []consumers.Message) {
 
 func (p *progress) quiet() bool { return time.Since(p.heard) >= quietAfter }
 
-func (l *ledger) Advance(ctx context.Context, ids []int32) error {
-	if l.ByCommitTime {
-		l.noteDrained(ctx, ids)
+func (b *book) Advance(ctx context.Context, ids []int32) error {
+	if b.ByCommitTime {
+		b.noteDrained(ctx, ids)
 	}
 	for _, id := range ids {
-		p := l.partition(id)
+		p := b.partition(id)
 		err := p.tick(ctx)
 		if err == nil {
-			_, err = p.fire(ctx, l.timeOfTimers(p))
+			_, err = p.fire(ctx, b.timeOfTimers(p))
 		}
 		if err != nil {
-			return l.watch(err)
+			return b.watch(err)
 		}
 	}
 	return nil
 }
 
 // noteDrained finds the quiet partitions that have no backlog. Silence alone may be a takeover, or a broker that is away.
-func (l *ledger) noteDrained(ctx context.Context, ids []int32) {
-	now := l.Now()
-	waits := func(id int32) bool { return l.partition(id).reading.quiet() && !l.partition(id).due.After(now) }
-	if time.Since(l.looked) < lookEvery || !slices.ContainsFunc(ids, waits) {
+func (b *book) noteDrained(ctx context.Context, ids []int32) {
+	now := b.Now()
+	waits := func(id int32) bool { return b.partition(id).reading.quiet() && !b.partition(id).due.After(now) }
+	if time.Since(b.looked) < lookEvery || !slices.ContainsFunc(ids, waits) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	ends, _ := kafka.EndOffsets(ctx, l.writer.Client(), l.lease.Topic) // Without them timers wait, and the job reports the brokers.
+	ends, _ := kafka.EndOffsets(ctx, b.writer.Client(), b.lease.Topic) // Without them timers wait, and the job reports the brokers.
 	for _, id := range ids {
-		if p := l.partition(id); int(id) < len(ends) && p.position.next >= ends[id] {
+		if p := b.partition(id); int(id) < len(ends) && p.position.next >= ends[id] {
 			p.drained = now.UnixMicro()
 		}
 	}
-	l.looked = time.Now()
+	b.looked = time.Now()
 }
 
-func (l *ledger) timeOfTimers(p *partition) time.Time {
-	if !l.ByCommitTime {
-		return l.Now()
+func (b *book) timeOfTimers(p *partition) time.Time {
+	if !b.ByCommitTime {
+		return b.Now()
 	}
 	reached := p.reading.committed
 	switch {
 	case !p.reading.quiet():
-	case !l.reading.quiet(): // The source may be working through a backlog of its own.
-		reached = max(reached, min(p.drained, l.reading.committed))
+	case !b.reading.quiet(): // The source may be working through a backlog of its own.
+		reached = max(reached, min(p.drained, b.reading.committed))
 	default:
 		reached = max(reached, p.drained)
 	}
-	return time.UnixMicro(min(reached, l.Now().UnixMicro()))
+	return time.UnixMicro(min(reached, b.Now().UnixMicro()))
 }
 
 // tick calls Logic.Tick, if it is time to.

@@ -17,26 +17,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/kafka"
-	"github.com/tailrace/tailrace/proto/record"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // messageLimit is Kafka's default. It is set all the same, since a broker's may be lower.
 const messageLimit = "1048588"
-
-// Changelog returns the topic that holds a job's state for one generation of a table, or of Regrouped.
-//
-// Read it as committed. A job's key is the record's, with a byte 1 before it if it is empty or starts
-// with 0 or 1, and a deleted key has no value. Skip the records whose key starts with 0.
-func Changelog(job, table string, generation int64) string {
-	return changelogPrefix(job, table) + strconv.FormatInt(generation, 10)
-}
-
-func changelogPrefix(job, table string) string {
-	if table == Regrouped {
-		return "tailrace.state." + job + "."
-	}
-	return "tailrace.state." + job + "." + record.Topic("", table, "") + "."
-}
 
 // A changelog is the topic of one Lease.
 type changelog struct {
@@ -74,7 +59,7 @@ func ensure(ctx context.Context, client *kgo.Client, spec kafka.TopicSpec) (kafk
 		return kafka.Layout{}, err
 	}
 	layout, err := kafka.LayoutOf(ctx, client, spec.Name)
-	for kerr.IsRetriable(err) && kafka.Sleep(ctx, 20*time.Millisecond) == nil { // Not all brokers know of it yet.
+	for kerr.IsRetriable(err) && retry.Sleep(ctx, 20*time.Millisecond) == nil { // Not all brokers know of it yet.
 		layout, err = kafka.LayoutOf(ctx, client, spec.Name)
 	}
 	if err == nil && len(layout.Leaders) != int(spec.Partitions) {
@@ -112,8 +97,8 @@ func (c copied) store(batch *pebble.Batch, partition int32) error {
 }
 
 // catchUp brings a partition's copy up to the changelog's end. That waits for the last owner's transaction to be decided.
-func (l *ledger) catchUp(ctx context.Context, s *State) error {
-	ends, err := kafka.WrittenOffsets(ctx, l.writer.Client(), l.changelog.topic)
+func (b *book) catchUp(ctx context.Context, s *State) error {
+	ends, err := kafka.WrittenOffsets(ctx, b.writer.Client(), b.changelog.topic)
 	if err != nil {
 		return err
 	}
@@ -126,10 +111,10 @@ func (l *ledger) catchUp(ctx context.Context, s *State) error {
 	if len(value) == 16 {
 		have = copied{int64(binary.BigEndian.Uint64(value)), time.Unix(int64(binary.BigEndian.Uint64(value[8:])), 0)}
 	}
-	if have.next > end || time.Since(have.whole) > l.changelog.copyLasts {
+	if have.next > end || time.Since(have.whole) > b.changelog.copyLasts {
 		have = copied{0, time.Now()}
 		if value != nil {
-			if err := l.db.DeleteRange(diskKey(nil, s.partition, ""), diskKey(nil, s.partition+1, ""), pebble.NoSync); err != nil {
+			if err := b.db.DeleteRange(diskKey(nil, s.partition, ""), diskKey(nil, s.partition+1, ""), pebble.NoSync); err != nil {
 				return err
 			}
 		}
@@ -137,8 +122,8 @@ func (l *ledger) catchUp(ctx context.Context, s *State) error {
 	if have.next == end {
 		return nil
 	}
-	client, err := kgo.NewClient(append(slices.Clip(l.Kafka),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{l.changelog.topic: {s.partition: kgo.NewOffset().At(have.next)}}),
+	client, err := kgo.NewClient(append(slices.Clip(b.Kafka),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{b.changelog.topic: {s.partition: kgo.NewOffset().At(have.next)}}),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 	)...)
 	if err != nil {
@@ -150,12 +135,12 @@ func (l *ledger) catchUp(ctx context.Context, s *State) error {
 		fetches := client.PollFetches(waiting)
 		cancel()
 		if errors.Is(context.Cause(waiting), errSilent) && fetches.NumRecords() == 0 {
-			return l.explainSilence(ctx, s.partition, have.next)
+			return b.explainSilence(ctx, s.partition, have.next)
 		}
 		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("read the changelog %s: %w", l.changelog.topic, err)
+			return fmt.Errorf("read the changelog %s: %w", b.changelog.topic, err)
 		}
-		if have, err = l.copy(fetches, s.partition, have); err != nil {
+		if have, err = b.copy(fetches, s.partition, have); err != nil {
 			return err
 		}
 	}
@@ -164,16 +149,16 @@ func (l *ledger) catchUp(ctx context.Context, s *State) error {
 
 var errSilent = errors.New("the brokers give nothing")
 
-func (l *ledger) explainSilence(ctx context.Context, partition int32, next int64) error {
-	decided, err := kafka.EndOffsets(ctx, l.writer.Client(), l.changelog.topic)
+func (b *book) explainSilence(ctx context.Context, partition int32, next int64) error {
+	decided, err := kafka.EndOffsets(ctx, b.writer.Client(), b.changelog.topic)
 	if err == nil && decided[partition] <= next {
-		return kafka.StrandedAt(l.changelog.topic, partition, next)
+		return kafka.StrandedAt(b.changelog.topic, partition, next)
 	}
-	return fmt.Errorf("read the changelog %s: %w", l.changelog.topic, cmp.Or(err, errSilent))
+	return fmt.Errorf("read the changelog %s: %w", b.changelog.topic, cmp.Or(err, errSilent))
 }
 
-func (l *ledger) copy(fetches kgo.Fetches, partition int32, have copied) (copied, error) {
-	batch := l.db.NewBatch()
+func (b *book) copy(fetches kgo.Fetches, partition int32, have copied) (copied, error) {
+	batch := b.db.NewBatch()
 	defer batch.Close()
 	var key []byte
 	for r := range fetches.RecordsAll() {
@@ -185,7 +170,7 @@ func (l *ledger) copy(fetches kgo.Fetches, partition int32, have copied) (copied
 			return have, err
 		}
 	}
-	l.metrics.restored.WithLabelValues(l.Table).Add(float64(batch.Count()))
+	b.metrics.restored.WithLabelValues(b.lease.Table).Add(float64(batch.Count()))
 	if err := have.store(batch, partition); err != nil {
 		return have, err
 	}

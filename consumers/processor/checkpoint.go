@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/ledger"
 	"github.com/tailrace/tailrace/proto/record"
 )
 
@@ -32,7 +32,7 @@ func parsePosition(value []byte) (position, error) {
 }
 
 // loadCheckpoint returns nil if there is none.
-func (p *partition) loadCheckpoint() (*consumers.Checkpoint, error) {
+func (p *partition) loadCheckpoint() (*ledger.Checkpoint, error) {
 	value, err := p.get(keyPosition)
 	if value == nil || err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (p *partition) loadCheckpoint() (*consumers.Checkpoint, error) {
 	if p.position, err = parsePosition(value); err != nil {
 		return nil, err
 	}
-	checkpoint := &consumers.Checkpoint{Next: p.position.next}
+	checkpoint := &ledger.Checkpoint{Next: p.position.next}
 	for i := range p.position.pieces {
 		piece, err := p.get(numbered(keyMarks, i))
 		if err != nil {
@@ -51,7 +51,7 @@ func (p *partition) loadCheckpoint() (*consumers.Checkpoint, error) {
 	return checkpoint, nil
 }
 
-func (p *partition) storeCheckpoint(c consumers.Checkpoint) {
+func (p *partition) storeCheckpoint(c ledger.Checkpoint) {
 	if c.Marks != nil {
 		var pieces int64
 		for piece := range slices.Chunk(c.Marks, MaxEntryBytes) {

@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/control"
 )
 
 // A DryRun tries a Logic on what Kafka has, with fresh state in a temporary folder. It writes nothing to Kafka.
@@ -32,11 +33,21 @@ type dry struct {
 	second *State
 }
 
-// Run uses the config's Job, Tables, Topic, Kafka, CacheBytes, Now and Log. A table that has no topic yet is empty.
+// Run uses the config's Job, Tables, Discover, Topic, Kafka, AllSnapshots, CacheBytes, Now and Log, and refuses Raw. A table that has no topic yet is empty.
 func (d DryRun) Run(ctx context.Context, config Config, logic Logic) error {
 	config.Dir = ""
 	if err := config.complete(logic); err != nil {
 		return err
+	}
+	if config.Raw {
+		return errors.New("a dry run reads only Tailrace's own topics; unset Raw")
+	}
+	if config.Discover != nil {
+		found, err := config.Discover(ctx)
+		if err != nil {
+			return err
+		}
+		config.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(config.Tables, found))))
 	}
 	if d.Until == (consumers.Bound{}) {
 		d.Until = consumers.End()
@@ -91,6 +102,7 @@ func (d *dry) read(ctx context.Context, table string) error {
 		} else if err != nil {
 			return err
 		}
+		messages = slices.DeleteFunc(messages, func(m consumers.Message) bool { return !d.AllSnapshots && !control.SnapshotFor(d.Job, m.SnapshotId) })
 		for run := range runs(messages) {
 			i := slices.IndexFunc(states, func(s *State) bool { return s.partition == run[0].Partition })
 			if i < 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/ledger"
 	"github.com/tailrace/tailrace/proto/record"
 )
 
@@ -30,8 +31,8 @@ func TestAChangelogOfFormat1StaysReadable(t *testing.T) {
 	p := &partition{State: s}
 	checkpoint, err := p.loadCheckpoint()
 	require.NoError(t, err)
-	assert.Equal(t, &consumers.Checkpoint{Next: 300, Marks: []byte("the marks, in pieces")}, checkpoint)
-	aside, err := (&ledger{partitions: map[int32]*partition{0: p}}).IsAside(0, 42)
+	assert.Equal(t, &ledger.Checkpoint{Next: 300, Marks: []byte("the marks, in pieces")}, checkpoint)
+	aside, err := (&book{partitions: map[int32]*partition{0: p}}).IsAside(0, 42)
 	require.NoError(t, err)
 	assert.True(t, aside)
 	var seen []string

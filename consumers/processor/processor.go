@@ -24,9 +24,6 @@ import (
 // Regrouped stands for a table in the second stage's State, status and metrics.
 const Regrouped = "(regrouped)"
 
-// DefaultCacheBytes is Config.CacheBytes's default.
-const DefaultCacheBytes = 128 << 20
-
 // Config describes a job.
 type Config struct {
 	// CommitEvery defaults to 100 ms here, since output is seen only once it is committed.
@@ -34,7 +31,7 @@ type Config struct {
 
 	// Dir is where the local copy of the state is kept. Workers and jobs may share it. The default is a temporary folder.
 	Dir string
-	// CacheBytes bounds the memory that holds state.
+	// CacheBytes bounds the memory that holds state. The default is 128 MiB.
 	CacheBytes int64
 	// RegroupPartitions is how many the second stage has. The default is 1. It cannot change later.
 	RegroupPartitions int32
@@ -43,6 +40,9 @@ type Config struct {
 	// ByCommitTime keeps timers from overtaking a backlog. While a table's changes keep coming, none is due later
 	// than their commit time, and the clock counts only in a partition that has been read to its end.
 	ByCommitTime bool
+	// CheckFeeds is asked when a table turns out to be fed by several peers, as [record.Feed] names them.
+	// An error stops the table. By default that is always so.
+	CheckFeeds func(table string, feeds []string) error
 	// Prepare, if set, is called whenever a worker takes up a table, until it returns nil. It may create the topics that the job emits to.
 	Prepare func(context.Context, consumers.Lease) error
 }
@@ -73,7 +73,7 @@ func (c *Config) complete(logic Logic) error {
 	case len(c.Tables) == 0 && c.Discover == nil || slices.Contains(c.Tables, Regrouped):
 		return fmt.Errorf("job %s needs Tables", c.Job)
 	}
-	c.CommitEvery, c.CacheBytes = cmp.Or(c.CommitEvery, 100*time.Millisecond), cmp.Or(c.CacheBytes, DefaultCacheBytes)
+	c.CommitEvery, c.CacheBytes = cmp.Or(c.CommitEvery, 100*time.Millisecond), cmp.Or(c.CacheBytes, 128<<20)
 	c.RegroupPartitions, c.Log = cmp.Or(c.RegroupPartitions, 1), cmp.Or(c.Log, slog.Default())
 	if c.Now == nil {
 		c.Now = time.Now
@@ -93,7 +93,7 @@ type worker struct {
 	id      string
 }
 
-// Run runs one worker of a job until ctx ends. As with [consumers.RunSink], it returns an error only for a wrong config.
+// Run runs one worker of a job until ctx ends. As with [consumers.RunSink], it returns an error only for a wrong config, or a Dir that it cannot use.
 func Run(ctx context.Context, config Config, logic Logic) error {
 	if err := config.complete(logic); err != nil {
 		return err
@@ -115,5 +115,5 @@ func Run(ctx context.Context, config Config, logic Logic) error {
 	if logic.Merge != nil {
 		reading = withSecondStage(reading)
 	}
-	return consumers.RunLedgers(ctx, reading, w.open)
+	return consumers.RunSink(ctx, reading, opener{worker: w})
 }

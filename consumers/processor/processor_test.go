@@ -344,8 +344,8 @@ func TestARewoundJobCountsAfresh(t *testing.T) {
 	f.settle()
 	topics, err := f.kafka.Admin.ListTopics(f.ctx)
 	require.NoError(t, err)
-	assert.NotContains(t, topics.Names(), Changelog("job", "t", 0))
-	assert.Contains(t, topics.Names(), Changelog("job", Regrouped, board.FirstGeneration("job")))
+	assert.NotContains(t, topics.Names(), control.Task{Job: "job", Table: "t"}.Changelog(0))
+	assert.Contains(t, topics.Names(), control.Task{Job: "job", Table: Regrouped}.Changelog(board.FirstGeneration("job")))
 }
 
 func TestALostChangelogStopsTheJob(t *testing.T) {
@@ -354,13 +354,13 @@ func TestALostChangelogStopsTheJob(t *testing.T) {
 	f.write("a")
 	f.awaitTotals()
 	stop()
-	_, err := f.kafka.Admin.DeleteTopic(f.ctx, Changelog("job", "t", 0))
+	_, err := f.kafka.Admin.DeleteTopic(f.ctx, control.Task{Job: "job", Table: "t"}.Changelog(0))
 	require.NoError(t, err)
 	f.start(f.config(), counting())
 	f.awaitFailure("tailrace rewind job --to earliest")
 	topics, err := f.kafka.Admin.ListTopics(f.ctx)
 	require.NoError(t, err)
-	assert.NotContains(t, topics.Names(), Changelog("job", "t", 0), "an empty one would read as if all state had been deleted")
+	assert.NotContains(t, topics.Names(), control.Task{Job: "job", Table: "t"}.Changelog(0), "an empty one would read as if all state had been deleted")
 }
 
 func TestADamagedCopyIsMadeAgain(t *testing.T) {
@@ -399,163 +399,17 @@ func TestASecondPeerStopsTheTableUntilItIsAllowed(t *testing.T) {
 	f.settle()
 }
 
-func TestTimersOutliveARestartAndFollowTheClock(t *testing.T) {
+func TestOnlyTheFirstStageReadsRaw(t *testing.T) {
 	f := newFixture(t)
-	var clock atomic.Int64
-	config := f.config()
-	config.Now = func() time.Time { return time.Unix(clock.Load(), 0) }
-	logic := Logic{
-		Process: func(_ context.Context, s *State, messages []consumers.Message) error {
-			for _, m := range messages {
-				s.SetTimer(time.Unix(int64(len(m.Row)), 0), m.Row)
-				s.CancelTimer(time.Unix(5, 0), []byte("never"))
-				s.Emit(Output{Topic: "out", Key: m.Row, Value: []byte("-1")})
-			}
-			return nil
-		},
-		Timer: func(_ context.Context, s *State, key []byte) error {
-			s.Emit(Output{Topic: "out", Key: key, Value: fmt.Append(nil, s.Now().Unix())})
-			return nil
-		},
+	f.deliver([]*kgo.Record{{Value: []byte("a")}, {Value: []byte("b")}, {Value: []byte("a"), Partition: 1}})
+	f.want = map[string]int{"a": 2, "b": 1}
+	config, logic := f.config(), counting()
+	config.Raw, logic.Process = true, func(_ context.Context, s *State, messages []consumers.Message) error {
+		for _, m := range messages {
+			s.Forward(m.Cells[0].Value, nil)
+		}
+		return nil
 	}
-	stop := f.start(config, logic)
-	f.write("a", "later", "never")
-	f.want = map[string]int{"a": -1, "later": -1, "never": -1}
-	f.awaitTotals()
-	stop()
-	config.Dir = ""
 	f.start(config, logic)
-	clock.Store(2)
-	f.want["a"] = 2
 	f.awaitTotals()
-	clock.Store(9)
-	f.want["later"] = 9
-	f.awaitTotals()
-}
-
-func TestByCommitTimeATimerWaitsForTheBacklog(t *testing.T) {
-	f := newFixture(t)
-	// Commit times are in 1970, so by the clock the timer is due from the start.
-	f.write(slices.Repeat([]string{"a"}, 40*partitions)...)
-	config := f.config()
-	config.ByCommitTime, config.MaxBatch = true, 1
-	f.start(config, Logic{
-		Process: func(_ context.Context, s *State, messages []consumers.Message) error {
-			seen, err := s.Get([]byte("seen"))
-			if seen == nil {
-				s.SetTimer(time.Unix(1, 0), nil)
-			}
-			s.Put([]byte("seen"), append(slices.Clone(seen), make([]byte, len(messages))...))
-			return err
-		},
-		Timer: func(_ context.Context, s *State, _ []byte) error {
-			seen, err := s.Get([]byte("seen"))
-			s.Emit(Output{Topic: "out", Key: fmt.Append(nil, s.Partition()), Value: fmt.Append(nil, len(seen))})
-			return err
-		},
-	})
-	f.want = map[string]int{"0": 40, "1": 40, "2": 40, "3": 40}
-	f.awaitTotals()
-}
-
-func TestByCommitTimeATimerWaitsForABacklogThatCannotBeFetched(t *testing.T) {
-	f := newFixture(t)
-	f.write("a")
-	var away atomic.Bool
-	away.Store(true)
-	id := f.kafka.TopicInfo(input).TopicID
-	ofInput := func(topic kmsg.FetchRequestTopic) bool { return topic.Topic == input || topic.TopicID == id }
-	f.kafka.ControlKey(int16(kmsg.Fetch), func(req kmsg.Request) (kmsg.Response, error, bool) {
-		f.kafka.KeepControl()
-		if away.Load() && slices.ContainsFunc(req.(*kmsg.FetchRequest).Topics, ofInput) {
-			return nil, errors.New("the leader is away"), true
-		}
-		return nil, nil, false
-	})
-	config := f.config()
-	config.ByCommitTime = true
-	f.start(config, Logic{
-		Tick: func(_ context.Context, s *State) error {
-			s.SetTimer(time.Unix(1, 0), nil)
-			return nil
-		},
-		Process: func(_ context.Context, s *State, _ []consumers.Message) error {
-			s.Put([]byte("seen"), []byte("1"))
-			return nil
-		},
-		Timer: func(_ context.Context, s *State, _ []byte) error {
-			seen, err := s.Get([]byte("seen"))
-			assert.False(t, s.Partition() == 0 && seen == nil, "the timer overtook the change")
-			s.Emit(Output{Topic: "out", Key: fmt.Append(nil, s.Partition()), Value: fmt.Append(nil, len(seen))})
-			return err
-		},
-	})
-	f.want = map[string]int{"1": 0, "2": 0, "3": 0}
-	f.awaitTotals()
-	away.Store(false)
-	f.want["0"] = 1
-	f.awaitTotals()
-}
-
-func TestATickComesBeforeTheFirstChangeAndWithoutAny(t *testing.T) {
-	f := newFixture(t)
-	f.write("a")
-	var setting atomic.Int32
-	setting.Store(1)
-	f.start(f.config(), Logic{
-		Tick: func(_ context.Context, s *State) error {
-			value := fmt.Append(nil, setting.Load())
-			s.Put([]byte("setting"), value)
-			s.Emit(Output{Topic: "out", Key: []byte("tick"), Value: value})
-			return nil
-		},
-		Process: func(_ context.Context, s *State, messages []consumers.Message) error {
-			value, err := s.Get([]byte("setting"))
-			s.Emit(Output{Topic: "out", Key: messages[0].Row, Value: value})
-			return err
-		},
-	})
-	f.want = map[string]int{"a": 1, "tick": 1}
-	f.awaitTotals()
-	setting.Store(2)
-	f.want["tick"] = 2
-	f.awaitTotals()
-}
-
-func TestADryRunWritesNothing(t *testing.T) {
-	f := newFixture(t)
-	f.write("a", "b", "a")
-	f.deliver(f.written)
-	before, err := f.kafka.Admin.ListTopics(f.ctx)
-	require.NoError(t, err)
-	var emitted int
-	var state []string
-	run := DryRun{
-		Emit: func(Output) error { emitted++; return nil },
-		Inspect: func(s *State) error {
-			for e, err := range s.Scan(nil, nil) {
-				require.NoError(t, err)
-				state = append(state, fmt.Sprintf("%s %s=%s", s.Table(), e.Key, e.Value))
-			}
-			return nil
-		},
-	}
-	f.write("c", "bad", "c", "c", "c", "c")
-	logic := counting()
-	logic.Process = func(ctx context.Context, s *State, messages []consumers.Message) error {
-		err := counting().Process(ctx, s, messages)
-		if slices.ContainsFunc(messages, func(m consumers.Message) bool { return string(m.Row) == "bad" }) {
-			return consumers.Reject(errors.New("bad"))
-		}
-		return err
-	}
-	require.ErrorContains(t, DryRun{}.Run(f.ctx, f.config(), logic), "partition 0: offset 2: bad")
-	run.SetAside = func(m consumers.Message, _ error) { state = append(state, string(m.Row)) }
-	require.NoError(t, run.Run(f.ctx, f.config(), logic))
-	assert.Equal(t, []string{"bad", "(regrouped) a=2", "(regrouped) b=1", "(regrouped) c=5"}, state)
-	assert.Equal(t, 8, emitted)
-	after, err := f.kafka.Admin.ListTopics(f.ctx)
-	require.NoError(t, err)
-	assert.Equal(t, before.Names(), after.Names())
-	assert.Empty(t, f.kafka.Records("out"))
 }

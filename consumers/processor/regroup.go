@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
@@ -18,7 +19,7 @@ import (
 // image of the table Regrouped, with a cell for each entry, whose version is its sender's generation.
 const packBytes = 256 << 10
 
-func regroupTopic(job string) string { return "tailrace.regroup." + job }
+func regroupTopic(job string) string { return control.RegroupTopics + job }
 
 // withSecondStage adds the forwarded entries as one more table.
 func withSecondStage(c consumers.SinkConfig) consumers.SinkConfig {
@@ -29,6 +30,12 @@ func withSecondStage(c consumers.SinkConfig) consumers.SinkConfig {
 			return regroupTopic(first.Job)
 		}
 		return first.Topic(table)
+	}
+	c.Destination = func(table string) string {
+		if table == Regrouped || first.Destination == nil {
+			return ""
+		}
+		return first.Destination(table)
 	}
 	c.StartOf = func(table string) consumers.Bound {
 		switch {

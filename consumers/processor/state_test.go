@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/ledger"
 )
 
 func openStates(t *testing.T) (one, other *State) {
@@ -120,7 +121,7 @@ func TestMarksOfAnySizeAreKept(t *testing.T) {
 	s, _ := openStates(t)
 	p := &partition{State: s}
 	for i, size := range []int{2*MaxEntryBytes + 1, 0, 5} {
-		c := consumers.Checkpoint{Next: int64(i)}
+		c := ledger.Checkpoint{Next: int64(i)}
 		if size > 0 {
 			c.Marks = slices.Repeat([]byte{byte(i)}, size)
 		}

@@ -201,7 +201,7 @@ func shown(history []*pb.Record, now int64) map[string]map[string]string {
 		}
 	}
 	for key, cells := range all {
-		if i := (visibility.Rules{Versions: 1}).Newest(cells, all[[2]string{key[0], key[1][:1]}], now); i >= 0 {
+		for i := range (visibility.Rules{Versions: 1}).Visible(cells, all[[2]string{key[0], key[1][:1]}], now) {
 			if rows[key[0]] == nil {
 				rows[key[0]] = map[string]string{}
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tailrace/tailrace/consumers/processor"
+	"github.com/tailrace/tailrace/internal/parts"
 	"github.com/tailrace/tailrace/internal/visibility"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
@@ -116,11 +117,7 @@ func (c *call) emit(r *pb.Record) error {
 		return err
 	}
 	out := processor.Output{Topic: c.topic, Key: r.Row, Value: value, Partition: new(c.state.Partition())}
-	if len(value) <= partBytes {
-		c.state.Emit(out)
-		return nil
-	}
-	for out.Value, err = range record.Split(value, partBytes) {
+	for out.Value, err = range parts.Split(value, partBytes) {
 		if err != nil {
 			return fmt.Errorf("the image of row '%s': %w; leave its large columns out of the table's `keep`", record.Escape(r.Row), err)
 		}

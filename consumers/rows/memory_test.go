@@ -21,6 +21,7 @@ import (
 	"github.com/tailrace/tailrace/internal/hbase"
 	"github.com/tailrace/tailrace/internal/job"
 	"github.com/tailrace/tailrace/internal/layout"
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -86,7 +87,7 @@ type fixture struct {
 	terms    *terms
 	sequence uint64
 
-	joiner   record.Joiner
+	joiner   parts.Joiner
 	rows     map[string]map[string]string
 	versions map[string]uint64
 	version  uint64
@@ -235,7 +236,7 @@ func (f *fixture) read() (lines []string) {
 		require.Less(f, len(o.Value), 950<<10)
 		r, err := record.Decode(o.Value)
 		if err == nil && r.Form == pb.Form_FORM_PART {
-			r, err = f.joiner.Join(0, r)
+			r, err = f.joiner.Join(parts.Place{}, r)
 		}
 		require.NoError(f, err)
 		if r != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/job"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/stores"
 	pb "github.com/tailrace/tailrace/proto"
 )
@@ -56,29 +56,28 @@ func New(config Config, readers []job.Config, around job.Surroundings) *Service 
 // Run runs one worker until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
 	// Each table is given below, and begins with a snapshot.
-	reading, err := job.Job{
+	config, err := job.Job{
 		Name: control.Rows, Config: job.Config{Start: &job.Start{Snapshot: true}, DeadLetters: s.config.DeadLetters}, Surroundings: s.Surroundings,
-	}.SinkConfig()
+	}.ProcessorConfig()
 	if err != nil {
 		return err
 	}
-	reading.AllSnapshots, reading.MaxBatch = true, 4000
+	config.AllSnapshots, config.MaxBatch, config.ByCommitTime = true, 4000, true
+	config.CacheBytes, config.Prepare = int64(s.config.Cache), s.prepare
 	for _, reader := range s.readers {
 		named, _ := reader.Named(s.Tables) // Each has been validated.
-		if reading.Tables = append(reading.Tables, inHBase(named)...); len(named) < len(reader.Tables) {
-			reading.Discover = s.find
+		if config.Tables = append(config.Tables, inHBase(named)...); len(named) < len(reader.Tables) {
+			config.Discover = s.find
 		}
 	}
-	reading.Tables = slices.Compact(slices.Sorted(slices.Values(reading.Tables)))
+	config.Tables = slices.Compact(slices.Sorted(slices.Values(config.Tables)))
 
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	watching.Go(func() { s.watchTerms(ctx) })
-	return processor.Run(ctx, processor.Config{
-		SinkConfig: reading, Dir: s.StateDir, CacheBytes: int64(s.config.Cache), ByCommitTime: true, Prepare: s.prepare,
-	}, processor.Logic{
+	return processor.Run(ctx, config, processor.Logic{
 		Process: func(_ context.Context, state *processor.State, messages []consumers.Message) error {
 			return s.do(state, func(c *call) error { return c.process(messages) })
 		},
@@ -187,7 +186,7 @@ func (s *Service) describe(ctx context.Context, of *stage) error {
 }
 
 func (s *Service) watchTerms(ctx context.Context) {
-	for failing := map[string]bool{}; kafka.Sleep(ctx, describeEvery) == nil; {
+	for failing := map[string]bool{}; retry.Sleep(ctx, describeEvery) == nil; {
 		s.mu.Lock()
 		tables := maps.Clone(s.tables)
 		s.mu.Unlock()

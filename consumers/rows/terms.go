@@ -31,7 +31,7 @@ func termsOf(schema hbase.Schema, keep catalog.Selection) *terms {
 		}
 		rules, refusal := visibility.RulesOf(f)
 		t.families = append(t.families, familyTerms{f.Name, rules, refusal})
-		if scope := f.Attributes[hbase.ScopeAttribute]; scope != "" && scope != "0" {
+		if f.Replicated() {
 			t.shipped = append(t.shipped, []byte(f.Name))
 			t.text += fmt.Sprintf(" %+q/%d/%d/%d", f.Name, rules.Versions, rules.MinVersions, rules.TTL)
 		}

@@ -71,7 +71,7 @@ func (a *App) printACLs(p party, principal string, first bool) (err error) {
 		return err
 	}
 	for _, grant := range p.Grants() {
-		err = cmp.Or(err, a.encoder().Encode(struct {
+		err = cmp.Or(err, jsonLines(a.Out).Encode(struct {
 			For       string `json:"for"`
 			Principal string `json:"principal"`
 			acl.Grant
@@ -122,10 +122,14 @@ func (c *Config) partyOf(u unit) party {
 }
 
 // A job's name has no dot, so a prefix that ends in one covers no other job's.
-func jobGroups(job string) acl.Resource   { return acl.Group("tailrace." + job + ".").AsPrefix() }
-func changelogs(job string) acl.Resource  { return acl.Topic("tailrace.state." + job + ".").AsPrefix() }
-func deadLetters(job string) acl.Resource { return acl.Topic("tailrace.dead." + job + ".").AsPrefix() }
-func regrouped(job string) acl.Resource   { return acl.Topic("tailrace.regroup." + job) }
+func jobGroups(job string) acl.Resource { return acl.Group(control.Groups(job)).AsPrefix() }
+func changelogs(job string) acl.Resource {
+	return acl.Topic(control.ChangelogTopics + job + ".").AsPrefix()
+}
+func deadLetters(job string) acl.Resource {
+	return acl.Topic(control.LetterTopics + job + ".").AsPrefix()
+}
+func regrouped(job string) acl.Resource { return acl.Topic(control.RegroupTopics + job) }
 
 func (c *Config) leaderGroup(role string) acl.Resource {
 	return acl.Group(c.Control.Topic + "." + role)

@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"text/tabwriter"
@@ -33,7 +32,7 @@ func (a *App) ListBackups(ctx context.Context, chosen BackupSelection) error {
 	})
 	if a.JSON || views == nil {
 		for _, v := range views {
-			err = errors.Join(err, json.NewEncoder(a.Out).Encode(v))
+			err = errors.Join(err, jsonLines(a.Out).Encode(v))
 		}
 		return err
 	}

@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -96,13 +95,4 @@ func (a *App) eachBackup(ctx context.Context, chosen BackupSelection, do func(ar
 		}
 	}
 	return cmp.Or(ctx.Err(), err)
-}
-
-// result prints a view as JSON, or else its text.
-func (a *App) result(view any, text string) error {
-	if a.JSON {
-		return json.NewEncoder(a.Out).Encode(view)
-	}
-	_, err := fmt.Fprintln(a.Out, printable(text))
-	return err
 }

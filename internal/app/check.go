@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"text/tabwriter"
@@ -59,7 +58,7 @@ func (a *App) printFindings(findings []check.Finding) error {
 		}
 		if !a.JSON {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", f.Level, f.Subject, f.Message)
-		} else if err := a.encoder().Encode(f); err != nil {
+		} else if err := jsonLines(a.Out).Encode(f); err != nil {
 			return err
 		}
 	}
@@ -70,10 +69,4 @@ func (a *App) printFindings(findings []check.Finding) error {
 		return fmt.Errorf("%d of %d checks failed", failed, len(findings))
 	}
 	return nil
-}
-
-func (a *App) encoder() *json.Encoder {
-	enc := json.NewEncoder(a.Out)
-	enc.SetEscapeHTML(false)
-	return enc
 }

@@ -110,7 +110,7 @@ func (b *consoleBackend) hbaseSchema(ctx context.Context, table catalog.Table) (
 	}
 	for _, f := range described.Families {
 		schema.Families = append(schema.Families, console.Family{
-			Name: f.Name, Versions: cmp.Or(f.Attributes["VERSIONS"], "1"), TTL: f.Attributes["TTL"], Replicated: cmp.Or(f.Attributes["REPLICATION_SCOPE"], "0") != "0",
+			Name: f.Name, Versions: cmp.Or(f.Attributes["VERSIONS"], "1"), TTL: f.Attributes["TTL"], Replicated: f.Replicated(),
 		})
 	}
 	return schema

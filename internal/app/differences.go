@@ -16,7 +16,7 @@ func (v *verification) printDifference(d verify.Difference, show func(key []byte
 		show = record.Escape
 	}
 	if v.JSON {
-		return v.encoder().Encode(struct {
+		return jsonLines(v.Out).Encode(struct {
 			control.Task
 			Row      string      `json:"row"`
 			Kind     verify.Kind `json:"difference"`
@@ -37,7 +37,7 @@ func (v *verification) printDifference(d verify.Difference, show func(key []byte
 
 func (v *verification) printTotals(t verify.Totals, omitted string) error {
 	if v.JSON {
-		return v.encoder().Encode(struct {
+		return jsonLines(v.Out).Encode(struct {
 			control.Task
 			Rows      int64  `json:"rows"`
 			Differing int64  `json:"differing"`

@@ -120,7 +120,5 @@ func printTrialJSON(out *bufio.Writer, t flows.Trial) (err error) {
 	if err != nil {
 		return err
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(line)
+	return jsonLines(out).Encode(line)
 }

@@ -3,7 +3,6 @@ package app
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -88,8 +87,7 @@ func (a *App) IndexGet(ctx context.Context, options IndexOptions) error {
 // printHits is given the hit before these, if any, and returns the last.
 func (a *App) printHits(hits []*pb.Hit, last *pb.Hit) (_ *pb.Hit, err error) {
 	out := bufio.NewWriter(a.Out)
-	lines := json.NewEncoder(out)
-	lines.SetEscapeHTML(false)
+	lines := jsonLines(out)
 	for _, hit := range hits {
 		if a.JSON {
 			err = lines.Encode(struct {

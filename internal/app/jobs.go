@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/internal/control"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // pauseTimeout is longer than a worker may take over one batch.
@@ -75,7 +75,7 @@ func (a *App) Pause(ctx context.Context, options JobOptions) error {
 	defer cancel()
 	return a.eachTask(ctx, options, tell, func(board *control.Board, t control.Task) error {
 		for s := board.Report(t); s.State != control.Paused; s = board.Report(t) {
-			if kafka.Sleep(waiting, 20*time.Millisecond) != nil {
+			if retry.Sleep(waiting, 20*time.Millisecond) != nil {
 				return fmt.Errorf("job %s, table %s is told to pause, but a worker is still %s; see `tailrace status`", t.Job, t.Table, s.State)
 			}
 		}
@@ -139,7 +139,7 @@ func (a *App) done(t control.Task, result string) error {
 		return nil
 	}
 	if a.JSON {
-		return a.encoder().Encode(outcome{t, result})
+		return jsonLines(a.Out).Encode(outcome{t, result})
 	}
 	_, err := fmt.Fprintf(a.Out, "%s, %s: %s\n", t.Job, t.Table, result)
 	return err

@@ -68,7 +68,7 @@ func (a *App) printLetter(t control.Task, letter control.Letter) error {
 	if err != nil {
 		out.Value = record.Escape(letter.Value)
 	}
-	return a.encoder().Encode(out)
+	return jsonLines(a.Out).Encode(out)
 }
 
 // RetryDeadLetters asks the chosen tasks' workers to handle their dead letters again.

@@ -41,7 +41,7 @@ func (a *App) Peer(options PeerOptions) error {
 	}
 	for _, p := range peers {
 		if a.JSON {
-			err = a.encoder().Encode(p)
+			err = jsonLines(a.Out).Encode(p)
 		} else {
 			_, err = fmt.Fprintln(a.Out, p.Statement)
 		}

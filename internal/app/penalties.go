@@ -107,7 +107,7 @@ func (a *App) ListPenalties(ctx context.Context, options PenaltyOptions) error {
 func (a *App) printPenalties(penalties []penalty.Penalty) error {
 	if a.JSON {
 		for _, p := range penalties {
-			if err := a.encoder().Encode(p); err != nil {
+			if err := jsonLines(a.Out).Encode(p); err != nil {
 				return err
 			}
 		}
@@ -138,7 +138,7 @@ func (a *App) CheckPenalty(ctx context.Context, options PenaltyOptions) error {
 		a.noteStale(answer.GetStale())
 		switch penalties := penaltiesOf(answer.GetPenalties()); {
 		case a.JSON:
-			return a.encoder().Encode(struct {
+			return jsonLines(a.Out).Encode(struct {
 				Subject   string            `json:"subject"`
 				Penalized bool              `json:"penalized"`
 				Penalties []penalty.Penalty `json:"penalties"`
@@ -175,7 +175,7 @@ func (a *App) Pardon(ctx context.Context, options PenaltyOptions) error {
 			return err
 		}
 		if a.JSON {
-			return a.encoder().Encode(struct {
+			return jsonLines(a.Out).Encode(struct {
 				penalty.Pardon
 				Lifted []penalty.Penalty `json:"lifted"`
 			}{penalty.PardonFromProto(done.GetPardon()), penaltiesOf(done.GetLifted())})
@@ -203,7 +203,7 @@ func (a *App) AuditPenalties(ctx context.Context, options PenaltyOptions) (err e
 			return err
 		case entry.Time.Before(since) || cmp.Or(options.Subject, entry.Subject()) != entry.Subject():
 		case a.JSON:
-			if err := a.encoder().Encode(entry); err != nil {
+			if err := jsonLines(a.Out).Encode(entry); err != nil {
 				return err
 			}
 		default:

@@ -3,7 +3,9 @@ package app
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,4 +164,20 @@ func shortened(data []byte, quote func([]byte) string) string {
 
 func quoteBytes(data []byte) string {
 	return `"` + strings.ReplaceAll(record.Escape(data), `"`, `\x22`) + `"`
+}
+
+// jsonLines leaves <, > and & readable.
+func jsonLines(out io.Writer) *json.Encoder {
+	lines := json.NewEncoder(out)
+	lines.SetEscapeHTML(false)
+	return lines
+}
+
+// result prints a view as JSON, or else its text.
+func (a *App) result(view any, text string) error {
+	if a.JSON {
+		return jsonLines(a.Out).Encode(view)
+	}
+	_, err := fmt.Fprintln(a.Out, printable(text))
+	return err
 }

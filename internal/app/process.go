@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/serve"
 	"github.com/tailrace/tailrace/internal/setting"
 )
@@ -160,7 +160,7 @@ func (p *process) start(ctx context.Context, w *worker, first bool) {
 					fail(err)
 				}
 			}
-			if kafka.Sleep(ctx, reopenAfter) != nil {
+			if retry.Sleep(ctx, reopenAfter) != nil {
 				return
 			}
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/job"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/verify"
 	"github.com/tailrace/tailrace/secondaryindex"
 )
@@ -140,7 +140,7 @@ func (v *verification) awaitLoad(ctx context.Context) error {
 		if time.Now().After(patience) {
 			v.progress.note(stuck.Error() + ", and the reload waits for it; see `tailrace status`")
 		}
-		if err := kafka.Sleep(ctx, 5*watchEvery); err != nil {
+		if err := retry.Sleep(ctx, 5*watchEvery); err != nil {
 			return err
 		}
 	}
@@ -161,7 +161,7 @@ func (v *verification) awaitSwitch(ctx context.Context, index *secondaryindex.In
 			v.progress.note((&job.StuckError{Status: s}).Error() + ", and the reload waits for it; see `tailrace status`")
 		}
 		v.progress.show(v.task.Table + ": waiting for the new build to be switched in")
-		if err := kafka.Sleep(ctx, watchEvery); err != nil {
+		if err := retry.Sleep(ctx, watchEvery); err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,7 @@ func (a *App) DDL(ctx context.Context, options JobOptions, engine string) error 
 	for i := 0; i < len(tables) && err == nil; i++ {
 		var statements []string
 		if statements, err = j.DDL(ctx, tables[i], engine); err == nil && a.JSON {
-			err = a.encoder().Encode(struct {
+			err = jsonLines(a.Out).Encode(struct {
 				Job        string   `json:"job"`
 				Table      string   `json:"table"`
 				Statements []string `json:"statements"`

@@ -15,7 +15,7 @@ import (
 	"github.com/tailrace/tailrace/backup/archive"
 	"github.com/tailrace/tailrace/backup/restore"
 	"github.com/tailrace/tailrace/internal/job"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 	"github.com/tailrace/tailrace/internal/stores"
 	"github.com/tailrace/tailrace/replayer"
@@ -160,7 +160,7 @@ func (r *restoration) awaitPlan(ctx context.Context, t archive.Table) (*restore.
 			return plan, err
 		}
 		r.line.note(fmt.Sprintf("waiting for the backup of %s to reach that moment", t.Name))
-		if err := kafka.Sleep(ctx, min(time.Second, delay/100)); err != nil {
+		if err := retry.Sleep(ctx, min(time.Second, delay/100)); err != nil {
 			return nil, err
 		}
 	}

@@ -47,10 +47,7 @@ func (a *App) steering(s *services, verb string, required []string, do func(*App
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), pauseTimeout+15*time.Second) // Half a rewind stops a job.
 		defer cancel()
 		options, results := JobOptions{Job: r.PathValue("job"), Table: query.Get("table")}, []outcome{}
-		board, err := s.Board(ctx)
-		if err == nil {
-			err = board.Sync(ctx)
-		}
+		board, err := s.SyncedBoard(ctx)
 		missing := errors.Is(err, control.ErrNoJobs)
 		if err == nil {
 			_, err = board.Tasks(options.Job, options.Table)

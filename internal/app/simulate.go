@@ -48,7 +48,7 @@ func (a *App) Simulate(ctx context.Context, options SimulateOptions) (err error)
 		func(p penalty.Penalty) error {
 			return line.aside(func() error {
 				if a.JSON {
-					return a.encoder().Encode(p)
+					return jsonLines(a.Out).Encode(p)
 				}
 				_, err := fmt.Fprintf(table, "%s%s\t%s\t%s\t%d\t%d\n", header, printable(p.Subject), localTime(p.Issued), localTime(p.Until), p.Offence, p.Count)
 				header = ""

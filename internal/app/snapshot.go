@@ -12,7 +12,7 @@ import (
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/job"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 	"github.com/tailrace/tailrace/internal/status"
 )
@@ -124,7 +124,7 @@ func awaitSnapshot(ctx context.Context, board *control.Board, task control.Task,
 				"a flow's table needs the flow too", task.Table))
 		}
 		p.show(task.Table + ": " + printable(status.SnapshotOf(s).String()))
-		if err := kafka.Sleep(ctx, watchEvery); errors.Is(err, context.Canceled) {
+		if err := retry.Sleep(ctx, watchEvery); errors.Is(err, context.Canceled) {
 			return fmt.Errorf("interrupted; the snapshot goes on in the bridge: "+onward, task.Table)
 		} else if err != nil {
 			return err
@@ -134,7 +134,7 @@ func awaitSnapshot(ctx context.Context, board *control.Board, task control.Task,
 
 func (a *App) printSnapshot(s control.Snapshot) error {
 	if a.JSON {
-		return a.encoder().Encode(status.SnapshotOf(s))
+		return jsonLines(a.Out).Encode(status.SnapshotOf(s))
 	}
 	_, err := fmt.Fprintf(a.Out, "%s: %s\n", s.Table, printable(status.SnapshotOf(s).String()))
 	return err

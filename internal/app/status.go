@@ -75,7 +75,7 @@ func (a *App) Status(ctx context.Context, job string) error {
 
 func encodeEach[T any](a *App, all []T) error {
 	for _, each := range all {
-		if err := a.encoder().Encode(each); err != nil {
+		if err := jsonLines(a.Out).Encode(each); err != nil {
 			return err
 		}
 	}

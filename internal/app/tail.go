@@ -12,6 +12,7 @@ import (
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/expr"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
@@ -169,7 +170,7 @@ func (a *App) openReader(ctx context.Context, config consumers.ReaderConfig, wai
 		}
 	}
 	for errors.Is(err, consumers.ErrNoTopic) {
-		if err := kafka.Sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return nil, err
 		}
 		reader, err = consumers.NewReader(ctx, config)

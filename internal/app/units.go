@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tailrace/tailrace/abuse"
+	"github.com/tailrace/tailrace/abuse/penalty"
 	"github.com/tailrace/tailrace/bridge"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/job"
@@ -41,7 +41,7 @@ type callee interface{ Ready() error }
 // common is what a process's units share, whichever config each is from.
 type common struct {
 	claims    claims.Set
-	penalties abuse.Penalties
+	penalties penalty.Shared
 }
 
 func (u unit) name() string {

@@ -15,7 +15,7 @@ import (
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/job"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 	"github.com/tailrace/tailrace/internal/status"
 	"github.com/tailrace/tailrace/internal/verify"
@@ -209,7 +209,7 @@ func (v *verification) stopped(ctx context.Context, cause error, totals verify.T
 
 func (v *verification) show(ctx context.Context, comparison *verify.Comparison) {
 	defer v.progress.clear()
-	for kafka.Sleep(ctx, watchEvery) == nil {
+	for retry.Sleep(ctx, watchEvery) == nil {
 		totals := comparison.Totals()
 		text := fmt.Sprintf("%s: %s compared, about %.0f%%", v.task.Table, v.job.count(totals.Rows), 100*totals.Fraction)
 		if what := v.waiting.Load(); what != nil {

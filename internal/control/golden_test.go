@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -69,15 +70,15 @@ func TestAnUnfinishedLetterIsNotClearedUntilItsWriterMustBeDead(t *testing.T) {
 		Kind: &pb.Notice_BulkLoad{BulkLoad: &pb.BulkLoad{Files: []*pb.BulkLoad_File{{Name: strings.Repeat("f", 500)}}}},
 	}}).MarshalVT()
 	require.NoError(t, err)
-	var parts letterParts
+	var joiner letterParts
 	take := func(offset int64, minute time.Duration, header string, value []byte) Letter {
-		letter, _, err := parts.take(&kgo.Record{
+		letter, _, err := joiner.take(&kgo.Record{
 			Offset: offset, Timestamp: time.Time{}.Add(minute * time.Minute), Value: value, Headers: []kgo.RecordHeader{{Key: letterHeader, Value: []byte(header)}},
 		})
 		require.NoError(t, err)
 		return letter
 	}
-	for first, err := range record.Split(whole, 300) {
+	for first, err := range parts.Split(whole, 300) {
 		require.NoError(t, err)
 		take(5, 0, `{"split":true}`, first)
 		break

@@ -42,11 +42,6 @@ type Desired struct {
 
 func (t Task) key(kind string) key { return key{Kind: kind, Job: t.Job, Table: t.Table} }
 
-// Group returns the consumer group of one generation of the task.
-func (t Task) Group(generation int64) string {
-	return fmt.Sprintf("tailrace.%s.%s.%d", t.Job, t.Table, generation)
-}
-
 // Desired returns what is wanted of a task. It fails if the topic has a record that this version cannot read.
 func (b *Board) Desired(t Task) (Desired, error) {
 	b.mu.Lock()

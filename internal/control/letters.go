@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -49,7 +50,7 @@ type Letters struct {
 
 // Letters returns a task's dead letters. The options reach the same brokers as the Board's.
 func (b *Board) Letters(t Task, options []kgo.Opt) Letters {
-	return Letters{b, options, "tailrace.dead." + t.Job + "." + record.Topic("", t.Table, "")}
+	return Letters{b, options, t.letterTopic()}
 }
 
 // Add returns once Kafka has the letter.
@@ -66,7 +67,7 @@ func (l Letters) Add(ctx context.Context, letter Letter) error {
 	values := [][]byte{letter.Value}
 	if _, err := record.Decode(letter.Value); err == nil && len(letter.Value) > letterLimit/2 {
 		letter.Split, values = true, nil
-		for part, err := range record.Split(letter.Value, letterLimit/2) {
+		for part, err := range parts.Split(letter.Value, letterLimit/2) {
 			if err != nil {
 				return err
 			}
@@ -133,7 +134,7 @@ func (l Letters) Read(ctx context.Context, start, end int64) iter.Seq2[Letter, e
 }
 
 // letterParts joins large letters, which several workers may be writing at once.
-type letterParts struct{ joiner record.Joiner }
+type letterParts struct{ joiner parts.Joiner }
 
 func (lp *letterParts) take(r *kgo.Record) (letter Letter, whole bool, err error) {
 	if len(r.Headers) == 0 || r.Headers[0].Key != letterHeader {
@@ -164,7 +165,7 @@ func (lp *letterParts) join(r *kgo.Record) (whole []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	joined, err := lp.joiner.JoinAt(record.Place{Offset: r.Offset, Published: r.Timestamp}, part)
+	joined, err := lp.joiner.Join(parts.Place{Offset: r.Offset, Published: r.Timestamp}, part)
 	if joined == nil {
 		return nil, err
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/tailrace/tailrace/internal/kafka"
 )
 
@@ -38,7 +36,7 @@ func (b *Board) continueFrom(ctx context.Context, t Task, old Plan, offsets []in
 	if err != nil {
 		return err
 	}
-	committed, err := Committed(ctx, kadm.NewClient(b.client), t.Group(old.Generation), old.Topic)
+	committed, err := Committed(ctx, b.client, t.Group(old.Generation), old.Topic)
 	for partition, reached := range old.Offsets {
 		if o, ok := committed[int32(partition)]; ok {
 			reached = o.At

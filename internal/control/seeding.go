@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/tailrace/tailrace/internal/kafka"
 )
 
@@ -28,7 +26,7 @@ func (b *Board) NoteLoss(ctx context.Context, t Task) error {
 	if err != nil || !b.Seeded(t) {
 		return err
 	}
-	committed, err := Committed(ctx, kadm.NewClient(b.client), t.Group(d.Plan.Generation), d.Plan.Topic)
+	committed, err := Committed(ctx, b.client, t.Group(d.Plan.Generation), d.Plan.Topic)
 	if err != nil || len(committed) == 0 {
 		return err
 	}

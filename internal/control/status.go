@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/kafka"
 )
@@ -83,7 +84,7 @@ func (b *Board) Reached(ctx context.Context, t Task, partitions int) ([]int64, e
 	if err != nil || partitions == 0 {
 		return nil, err
 	}
-	committed, err := Committed(ctx, kadm.NewClient(b.client), t.Group(d.Plan.Generation), d.Plan.Topic)
+	committed, err := Committed(ctx, b.client, t.Group(d.Plan.Generation), d.Plan.Topic)
 	reached := make([]int64, partitions)
 	copy(reached, d.Plan.Offsets)
 	for partition := range reached {
@@ -95,8 +96,8 @@ func (b *Board) Reached(ctx context.Context, t Task, partitions int) ([]int64, e
 }
 
 // Committed returns a group's offsets, for those partitions of a topic that have one.
-func Committed(ctx context.Context, admin *kadm.Client, group, topic string) (map[int32]kadm.OffsetResponse, error) {
-	offsets, err := admin.FetchOffsets(ctx, group)
+func Committed(ctx context.Context, client *kgo.Client, group, topic string) (map[int32]kadm.OffsetResponse, error) {
+	offsets, err := kadm.NewClient(client).FetchOffsets(ctx, group)
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, nil
 	}

@@ -78,14 +78,6 @@ func (j Job) Try(ctx context.Context, run processor.DryRun) (skipped int, err er
 	if err != nil {
 		return 0, err
 	}
-	tables, err := j.Find(ctx)
-	if err != nil || len(tables) == 0 {
-		return 0, err
-	}
-	config.Tables = nil
-	for _, t := range tables {
-		config.Tables = append(config.Tables, t.Name)
-	}
 	if j.DeadLetters {
 		run.SetAside = func(consumers.Message, error) { skipped++ }
 	}
@@ -97,13 +89,12 @@ func (j Job) config() (processor.Config, error) {
 	if j.Job.Config.Start == nil {
 		j.Job.Config.Start = new(job.Start) // A snapshot would be ignored.
 	}
-	reading, err := j.SinkConfig()
+	config, err := j.ProcessorConfig()
 	if j.OfSubjects { // Few changes share a key, so a large batch saves nothing, and falls out of the processor's cache.
-		reading.MaxBatch = 1000
+		config.MaxBatch = 1000
 	}
-	return processor.Config{
-		SinkConfig: reading, Dir: j.StateDir, CacheBytes: j.CacheBytes, RegroupPartitions: j.Partitions, Now: j.Now, Prepare: j.prepare,
-	}, err
+	config.CacheBytes, config.RegroupPartitions, config.Now, config.Prepare = j.CacheBytes, j.Partitions, j.Now, j.prepare
+	return config, err
 }
 
 func (j Job) prepare(ctx context.Context, lease consumers.Lease) error {
@@ -160,7 +151,7 @@ func (j Job) Changelog(ctx context.Context) (string, error) {
 	} else if !errors.Is(err, control.ErrNoJobs) {
 		return "", err
 	}
-	return processor.Changelog(j.Name, processor.Regrouped, generation), nil
+	return control.Task{Job: j.Name, Table: processor.Regrouped}.Changelog(generation), nil
 }
 
 // Check tries the counter's expressions on each table's latest changes.

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	native "github.com/tailrace/tailrace/internal/hbase"
 	"github.com/tailrace/tailrace/internal/testbed"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -196,7 +197,7 @@ func TestClusterIDsAreCarriedAndStopALoop(t *testing.T) {
 	assert.Equal(t, [][]byte{elsewhere}, origin.EarlierClusterIds)
 
 	// Written back as a replayer would, it must not come round again.
-	replayed.ClusterIDs = record.ClusterIDs(origin)
+	replayed.ClusterIDs = native.ClusterIDs(origin)
 	p.write(replayed)
 	p.write(put("sentinel", "v"))
 	assert.Equal(t, []string{"replayed put d:q@now=v", "sentinel put d:q@now=v"}, describeAll(p.changes(2)))

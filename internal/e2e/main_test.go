@@ -37,22 +37,11 @@ var (
 func TestMain(m *testing.M) {
 	filestest.BeVictim()
 	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	flag.Parse()
-	status := 1
-	if err := startServers(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	} else {
-		status = m.Run()
-	}
-	bed.Exit(status)
+	testbed.RunTests(m.Run, startServers)
 }
 
-func startServers() (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
-	defer cancel()
-	if bed, err = testbed.New(ctx); err != nil {
-		return err
-	}
+func startServers(ctx context.Context, made *testbed.Bed) (err error) {
+	bed = made
 	if certs, err = testbed.NewCerts(bed.Dir); err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const (
@@ -46,7 +48,7 @@ func (b *backoff) wait(ctx context.Context, err error) error {
 		return ErrTableDisabled
 	}
 	pause := min(firstPause<<min(b.failures-1, 16), longestPause)
-	if !sleep(ctx, pause/2+rand.N(pause/2)) { //nolint:gosec // Jitter guards nothing.
+	if retry.Sleep(ctx, pause/2+rand.N(pause/2)) != nil { //nolint:gosec // Jitter guards nothing.
 		return b.interrupted(ctx)
 	}
 	return nil
@@ -74,15 +76,5 @@ func (c *Client) retry(ctx context.Context, attempt func() error) error {
 		if err := b.wait(ctx, err); err != nil {
 			return err
 		}
-	}
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tailrace/tailrace/internal/hbase/hbasepb"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // Describe returns a table's schema. Unlike reads and writes, it needs the Master.
@@ -124,7 +125,7 @@ func (c *Client) runProcedure(ctx context.Context, method string, request proto.
 		if outcome.State != hbasepb.ProcedureOutcome_STATE_RUNNING {
 			return nil
 		}
-		sleep(ctx, pause) // If the context ends, the next call says so.
+		_ = retry.Sleep(ctx, pause) // If the context ends, the next call says so.
 	}
 }
 

@@ -60,7 +60,7 @@ func (c *Client) peers(ctx context.Context) ([]*hbasepb.Peer, error) {
 func (c Capture) Families(s Schema) (families []string, shipped bool) {
 	var marked, all []string
 	for _, f := range s.Families {
-		if all = append(all, f.Name); f.Attributes[ScopeAttribute] != "1" {
+		if all = append(all, f.Name); !f.Replicated() {
 			continue
 		}
 		marked = append(marked, f.Name)
@@ -126,7 +126,7 @@ func ships(peer *hbasepb.PeerConfig, table *hbasepb.TableName, family string) bo
 
 // Replicators returns the ids of the peers, of any kind, that ship any of a table's families.
 func (c *Client) Replicators(ctx context.Context, s Schema) (ids []string, err error) {
-	if !slices.ContainsFunc(s.Families, func(f Family) bool { return f.Attributes[ScopeAttribute] == "1" }) {
+	if !slices.ContainsFunc(s.Families, Family.Replicated) {
 		return nil, nil
 	}
 	peers, err := c.peers(ctx)

@@ -26,6 +26,9 @@ type Family struct {
 	Configuration map[string]string
 }
 
+// Replicated reports whether HBase ships the family to peers that want it.
+func (f Family) Replicated() bool { return f.Attributes[ScopeAttribute] == "1" }
+
 // Family returns the one with a name, or nil.
 func (s Schema) Family(name string) *Family {
 	if i := slices.IndexFunc(s.Families, func(f Family) bool { return f.Name == name }); i >= 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/proto/record"
 )
 
@@ -37,7 +38,7 @@ func AwaitApplied(ctx context.Context, board *control.Board, t control.Task, wai
 			return &StuckError{s}
 		}
 		waiting(s.Lag)
-		err = kafka.Sleep(ctx, 100*time.Millisecond)
+		err = retry.Sleep(ctx, 100*time.Millisecond)
 	}
 	return err
 }
@@ -52,7 +53,7 @@ func AwaitShipped(ctx context.Context, brokers kafka.Config, board *control.Boar
 	for backlog := true; backlog; {
 		before, err := board.Ends(ctx, t)
 		if err == nil {
-			err = kafka.Sleep(ctx, pause)
+			err = retry.Sleep(ctx, pause)
 		}
 		desired, _ := board.Desired(t) // Ends has reported any error.
 		if err != nil || before == nil {

@@ -1,18 +1,16 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/consumers/processor"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/stores"
@@ -76,8 +74,7 @@ func (j Job) SinkConfig() (consumers.SinkConfig, error) {
 	config := consumers.SinkConfig{
 		Job: j.Name, Kafka: brokers, ControlTopic: j.ControlTopic, Rate: float64(j.Config.Rate), DeadLetters: j.Config.DeadLetters,
 		InstanceID: j.Instance, Log: j.Log, Metrics: j.Registry, Reuse: true,
-		CheckFeeds: func(name string, feeds []string) error { return table(name).CheckFeeds(feeds) },
-		Topic:      func(name string) string { return j.Topic(table(name)) },
+		Topic: func(name string) string { return j.Topic(table(name)) },
 		StartOf: func(name string) consumers.Bound {
 			switch start := j.Config.StartOf(table(name)); {
 			case start.Snapshot:
@@ -98,6 +95,15 @@ func (j Job) SinkConfig() (consumers.SinkConfig, error) {
 		}
 	}
 	return config, err
+}
+
+// ProcessorConfig is SinkConfig for a job that keeps state.
+func (j Job) ProcessorConfig() (processor.Config, error) {
+	reading, err := j.SinkConfig()
+	return processor.Config{SinkConfig: reading, Dir: j.StateDir, CheckFeeds: func(name string, feeds []string) error {
+		t, _ := j.Tables.Table(name) // Each name has come from the catalogue.
+		return t.CheckFeeds(feeds)
+	}}, err
 }
 
 // Refresh has the job given a snapshot of a table, unless one has been asked for since some time. The job goes on meanwhile.
@@ -127,7 +133,7 @@ func (j Job) Committed(ctx context.Context, t catalog.Table, generation int64) (
 	if err != nil {
 		return nil, err
 	}
-	committed, err := control.Committed(ctx, kadm.NewClient(board.Client()), control.Task{Job: j.Name, Table: t.Name}.Group(generation), j.Topic(t))
+	committed, err := control.Committed(ctx, board.Client(), control.Task{Job: j.Name, Table: t.Name}.Group(generation), j.Topic(t))
 	offsets := map[int32]int64{}
 	for partition, o := range committed {
 		offsets[partition] = o.At
@@ -135,11 +141,17 @@ func (j Job) Committed(ctx context.Context, t catalog.Table, generation int64) (
 	return offsets, err
 }
 
-func (j Job) tell(ctx context.Context, write func(*control.Board) error) error {
-	board, err := j.Board(ctx)
-	if err == nil {
-		err = board.Sync(ctx)
+// SyncedBoard returns the Board, once it has all that was written to it.
+func (s Surroundings) SyncedBoard(ctx context.Context) (*control.Board, error) {
+	board, err := s.Board(ctx)
+	if err != nil {
+		return nil, err
 	}
+	return board, board.Sync(ctx)
+}
+
+func (j Job) tell(ctx context.Context, write func(*control.Board) error) error {
+	board, err := j.SyncedBoard(ctx)
 	if err != nil {
 		return err
 	}
@@ -161,54 +173,4 @@ func (j Job) Latest(ctx context.Context, t catalog.Table) (changes []consumers.M
 		return nil, nil
 	}
 	return changes, err
-}
-
-func namesOf(tables []catalog.Table) (names []string) {
-	for _, t := range tables {
-		names = append(names, t.Name)
-	}
-	return names
-}
-
-// Find returns the job's tables as they are now, in order. With an error it returns those that it could find.
-func (j Job) Find(ctx context.Context) ([]catalog.Table, error) {
-	tables, err := j.Config.Named(j.Tables)
-	if len(tables) < len(j.Config.Tables) {
-		ctx, cancel := context.WithTimeout(ctx, stores.AnswerTimeout)
-		defer cancel()
-		published, kafkaErr := j.published(ctx)
-		shipped, hbaseErr := j.shipped(ctx)
-		tables, err = slices.Concat(tables, j.Tables.Named(), published, shipped), errors.Join(err, kafkaErr, hbaseErr)
-	}
-	tables = slices.DeleteFunc(tables, func(t catalog.Table) bool { return !j.Config.Reads(t.Name) })
-	slices.SortFunc(tables, func(a, b catalog.Table) int { return cmp.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(tables, func(a, b catalog.Table) bool { return a.Name == b.Name }), err
-}
-
-func (j Job) published(ctx context.Context) ([]catalog.Table, error) {
-	client, err := j.Brokers.Connect()
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	return j.Tables.Published(ctx, client)
-}
-
-// shipped finds the HBase tables that a pattern places in a store. One that nobody writes to has no topic to find it by.
-func (j Job) shipped(ctx context.Context) (tables []catalog.Table, err error) {
-	for _, store := range j.Stores.HBaseNames() {
-		if !slices.ContainsFunc(j.Tables.Patterns(), func(p catalog.Pattern) bool { return p.Store == store }) {
-			continue
-		}
-		schemas, schemasErr := j.Stores.HBase(store).DescribeAll(ctx)
-		capture, captureErr := j.Stores.HBase(store).Capture(ctx)
-		err = cmp.Or(err, schemasErr, captureErr)
-		for _, schema := range schemas {
-			t, unlisted := j.Tables.FromSource(store, schema.Table, catalog.TopicConfig{})
-			if _, shipped := capture.Families(schema); shipped && unlisted == nil && t.Store == store {
-				tables = append(tables, t)
-			}
-		}
-	}
-	return tables, err
 }

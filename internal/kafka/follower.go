@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // ErrReplaced means that a topic was deleted and made again.
@@ -75,7 +77,7 @@ func (c Config) Follow(ctx context.Context, log Log, from int64) (*Follower, err
 
 // watch returns once the topic is gone or the brokers are. To a consumer, both look like an idle topic.
 func (f *Follower) watch(log Log) error {
-	for Sleep(f.alive, pingEvery) == nil {
+	for retry.Sleep(f.alive, pingEvery) == nil {
 		ctx, cancel := context.WithTimeout(f.alive, 5*time.Second)
 		layout, err := LayoutOf(ctx, f.client, log.Topic)
 		cancel()

@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // clockSkew is how far a source's clock may run ahead of a bridge's.
@@ -49,7 +51,7 @@ func listOffsets(ctx context.Context, topic string, list func(context.Context, .
 			err = listed.Error()
 		}
 		// A topic made a moment ago may have no leaders yet.
-		if kerr.IsRetriable(err) && try < tries && Sleep(ctx, pause) == nil {
+		if kerr.IsRetriable(err) && try < tries && retry.Sleep(ctx, pause) == nil {
 			continue
 		}
 		if err != nil {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // A Publisher writes waves with acks=all, and leaves no holes: whatever goes wrong,
@@ -153,7 +155,7 @@ func (p *Publisher) recover(ctx context.Context, failed []*slice) error {
 		}
 		stale[s.run.topic] = true
 	}
-	if err := Sleep(ctx, p.tuning.RetryBackoff); err != nil {
+	if err := retry.Sleep(ctx, p.tuning.RetryBackoff); err != nil {
 		return err
 	}
 	for t := range stale {

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const (
@@ -40,26 +42,6 @@ func (t *Topic) ID() []byte { return t.layout.ID[:] }
 func (t *Topic) Room(key []byte) int { return t.maxBatch - recordFraming - bodyFraming - len(key) }
 
 func (t *Topic) leader(partition int32) int32 { return (*t.leaders.Load())[partition] }
-
-// A Partitioner places keys as Java's producer does. It is not safe for concurrent use.
-type Partitioner struct {
-	murmur2 kgo.TopicPartitioner
-	record  kgo.Record
-}
-
-// NewPartitioner returns a Partitioner.
-func NewPartitioner() *Partitioner {
-	return &Partitioner{murmur2: kgo.StickyKeyPartitioner(nil).ForTopic("")}
-}
-
-// Partition returns the partition of a key, which must not be nil.
-func (p *Partitioner) Partition(t *Topic, key []byte) int32 { return p.Among(t.Partitions(), key) }
-
-// Among is Partition for a topic with so many.
-func (p *Partitioner) Among(partitions int32, key []byte) int32 {
-	p.record.Key = key
-	return int32(p.murmur2.Partition(&p.record, int(partitions)))
-}
 
 // topics creates and remembers a Publisher's topics.
 type topics struct {
@@ -104,7 +86,7 @@ func (ts *topics) ensure(ctx context.Context, spec TopicSpec) (*Topic, error) {
 		defer cancel()
 		for {
 			t, err := ts.load(ctx, spec)
-			if !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.LeaderNotAvailable) || Sleep(ctx, 50*time.Millisecond) != nil {
+			if !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.LeaderNotAvailable) || retry.Sleep(ctx, 50*time.Millisecond) != nil {
 				return t, err
 			}
 		}

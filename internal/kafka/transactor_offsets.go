@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // ErrStaleMember means that a group has moved on since its member last heard. Nothing was written, and the Transactor can still be used.
@@ -64,7 +66,7 @@ func (t *Transactor) commitOffsets(ctx context.Context, offsets *kmsg.TxnOffsetC
 func patiently(ctx context.Context, request func() error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := request()
-		if !errors.Is(err, kerr.ConcurrentTransactions) && !kerr.IsRetriable(err) || Sleep(ctx, pause) != nil {
+		if !errors.Is(err, kerr.ConcurrentTransactions) && !kerr.IsRetriable(err) || retry.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const (
@@ -26,18 +28,8 @@ func (c Config) Watch(ctx context.Context, client *kgo.Client, report func(error
 			err = c.Unreachable(err)
 		}
 		report(err)
-		if Sleep(ctx, pingEvery) != nil {
+		if retry.Sleep(ctx, pingEvery) != nil {
 			return
 		}
-	}
-}
-
-// Sleep pauses between tries, or returns ctx's error.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/setting"
 )
 
@@ -71,10 +72,8 @@ func (c Config) WatchHosts(ctx context.Context, conn *Conn, every time.Duration)
 				other.Close()
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(every):
+		if err := retry.Sleep(ctx, every); err != nil {
+			return err
 		}
 		if ahead == nil {
 			continue

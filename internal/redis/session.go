@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // maxAbsence is how long a copy may go unkept and still be continued. Kafka drops tombstones in the end, by default after a day.
@@ -113,7 +114,7 @@ func (s *session) awaitTopic(ctx context.Context) (kafka.Log, error) {
 		if err := s.commit(ctx, next, false, new(Batch)); err != nil {
 			return kafka.Log{}, err
 		}
-		if err := kafka.Sleep(ctx, beat); err != nil {
+		if err := retry.Sleep(ctx, beat); err != nil {
 			return kafka.Log{}, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 const (
@@ -63,7 +64,7 @@ func (m *Mirror) Run(ctx context.Context, source Source) error {
 		failure: metrics.NewCounter(prometheus.CounterOpts{Name: "tailrace_mirror_errors_total", Help: "Failures of Kafka, Redis or a record.", ConstLabels: labels}),
 	}
 	w.Log = source.Log.With("mirror", m.name)
-	var warned time.Time
+	var trouble retry.Complaint
 	for ctx.Err() == nil {
 		pause := beat
 		switch err := w.turn(ctx); {
@@ -71,14 +72,11 @@ func (m *Mirror) Run(ctx context.Context, source Source) error {
 			pause = beat / 20
 		case err != nil && ctx.Err() == nil:
 			w.failure.Inc()
-			if time.Since(warned) > 30*time.Second {
-				warned = time.Now()
-				w.Log.Warn("Redis is not being kept up to date; trying again", "error", err)
-			}
+			trouble.Warn(ctx, w.Log, "Redis is not being kept up to date; trying again", err)
 			m.client.reroute(ctx)
 			pause = 2 * beat // Longer than the others wait, since one of them may do better.
 		}
-		_ = kafka.Sleep(ctx, pause) // The loop sees ctx end.
+		_ = retry.Sleep(ctx, pause) // The loop sees ctx end.
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package testbed
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -75,6 +76,21 @@ func (b *Bed) Exit(status int) {
 		b.Close()
 	}
 	os.Exit(status)
+}
+
+// RunTests is a TestMain that starts servers, runs the tests on them, and exits. Starting has ten minutes, which covers downloads.
+func RunTests(run func() int, start func(context.Context, *Bed) error) {
+	flag.Parse()
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	b, err := New(ctx)
+	if err == nil {
+		err = start(ctx, b)
+	}
+	if cancel(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		b.Exit(1)
+	}
+	b.Exit(run())
 }
 
 // folder makes a new folder with the given files in it.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/internal/control"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // A StalledError says that a MySQL store's changes are not being published.
@@ -27,7 +27,7 @@ func AwaitPublished(ctx context.Context, board *control.Board, stores []string) 
 		last[store] = board.Source(store).Time
 	}
 	for len(last) > 0 {
-		if err := kafka.Sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 		for store, reported := range last {

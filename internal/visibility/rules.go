@@ -66,14 +66,6 @@ func (r Rules) Visible(column, family Cells, now int64) iter.Seq[int] {
 	}
 }
 
-// Newest returns the place of the put that a plain read returns at a time, or -1.
-func (r Rules) Newest(column, family Cells, now int64) int {
-	for i := range r.Visible(column, family, now) {
-		return i
-	}
-	return -1
-}
-
 // Expire removes the puts that are too old at a time to be visible ever again.
 func (r Rules) Expire(column Cells, now int64) Cells {
 	return slices.DeleteFunc(column, func(c Cell) bool { return c.IsPut() && r.Expiry(c, 0) <= now })

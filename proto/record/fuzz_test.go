@@ -51,31 +51,6 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-// Whatever comes between a change's parts, nothing else is taken for that change.
-func FuzzParts(f *testing.F) {
-	parts := fuzz.Files(f, "testdata/v1/delta.part*.bin")
-	whole := fuzz.Files(f, "testdata/v1/delta.bin")[0]
-	fuzz.AddDamaged(f, parts[1])
-	f.Fuzz(func(t *testing.T, intruder []byte) {
-		defer fuzz.Capped(t, len(intruder))()
-		joiner, outcomes := record.Joiner{Limit: 1 << 20}, 0
-		for _, data := range [][]byte{parts[0], intruder, parts[1]} {
-			part, err := record.Decode(data)
-			if err != nil {
-				continue
-			}
-			r, err := joiner.Join(0, part)
-			if r != nil {
-				require.Equal(t, whole, encode(t, r))
-			}
-			if r != nil || err != nil {
-				outcomes++
-			}
-		}
-		assert.Positive(t, outcomes, "the change was neither joined nor refused")
-	})
-}
-
 // A key's text leads back to a key that is shown alike.
 func FuzzKey(f *testing.F) {
 	key, err := record.ParseKey(`eu/7,alice,"a, b",0x00ff,NULL,-0.25`)

@@ -45,18 +45,4 @@ func TestFormatVersion1StaysReadable(t *testing.T) {
 			assert.Equal(t, strings.TrimSpace(string(golden(t, name+".json"))), string(line))
 		})
 	}
-	t.Run("parts", func(t *testing.T) {
-		var joiner record.Joiner
-		var whole *pb.Record
-		for _, name := range []string{"delta.part1.bin", "delta.part2.bin"} {
-			require.Nil(t, whole)
-			part, err := record.Decode(golden(t, name))
-			require.NoError(t, err)
-			whole, err = joiner.Join(0, part)
-			require.NoError(t, err)
-		}
-		want, err := record.Decode(golden(t, "delta.bin"))
-		require.NoError(t, err)
-		assert.True(t, proto.Equal(want, whole))
-	})
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
@@ -46,12 +45,9 @@ func TestAMisencodedSQLValueIsAnError(t *testing.T) {
 	}
 }
 
-func TestAMySQLChangeKeepsItsOriginInPartsAndItsOwnID(t *testing.T) {
+func TestAMySQLChangeHasItsOwnID(t *testing.T) {
 	r, err := record.Decode(golden(t, "mysql-image.bin"))
 	require.NoError(t, err)
-	for _, part := range split(t, r, 400) {
-		assert.True(t, proto.Equal(r.Mysql, part.Mysql))
-	}
 	ids := map[string]bool{record.ID(r): true}
 	for _, change := range []func(){
 		func() { r.Mysql.RowIndex++ }, func() { r.Mysql.Store += "2" }, func() { r.Mysql.Gtid = "" }, func() { r.Mysql.Position++ },

@@ -7,44 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/expr"
-	"github.com/tailrace/tailrace/internal/job"
 	"github.com/tailrace/tailrace/internal/verify"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/replayer/claims"
 )
-
-// A Job is one that writes flat rows.
-type Job struct {
-	job.Job
-	Store     string
-	Copies    Config
-	Claims    *claims.Set
-	Published job.Finder
-	// Rows counts by table and outcome, and Altered by table and reason.
-	Rows, Altered *prometheus.CounterVec
-	// Restoring is set if it is given a backup's rows, and may have neither Kafka nor the source.
-	Restoring bool
-}
-
-// Destination implements job.Writer. A copy whose columns or filter have changed is another copy.
-func (j *Job) Destination(table string, more ...string) string {
-	source, _ := j.Tables.Table(table) // The job has found it.
-	name, _ := j.Copies.NameOf(table)
-	destination := j.Store + "/" + name.String()
-	if shape := j.Copies.shape(source); shape != "" {
-		more = append(more, "columns and filter "+shape)
-	}
-	return strings.Join(append([]string{destination}, more...), ", ")
-}
 
 // noPartition is that of a retried dead letter, which moves no offset.
 const noPartition = -1
@@ -144,10 +116,7 @@ func (d *Decoder) Refresh(ctx context.Context, since time.Time, why string) erro
 
 // Plan returns the table's present epoch, and how many partitions that has.
 func (d *Decoder) Plan(ctx context.Context) (_ Epoch, partitions int32, _ error) {
-	board, err := d.Board(ctx)
-	if err == nil {
-		err = board.Sync(ctx)
-	}
+	board, err := d.SyncedBoard(ctx)
 	if err != nil {
 		return Epoch{}, 0, err
 	}
@@ -158,13 +127,9 @@ func (d *Decoder) Plan(ctx context.Context) (_ Epoch, partitions int32, _ error)
 	return Epoch{desired.Plan.Generation, hex.EncodeToString(desired.Plan.TopicID)}, int32(len(desired.Plan.Offsets)), nil
 }
 
-// Epoch returns that of a generation which a worker is taking up.
-func (d *Decoder) Epoch(ctx context.Context, generation int64) (Epoch, error) {
-	epoch, _, err := d.Plan(ctx)
-	if err == nil && epoch.Generation != generation {
-		err = errors.New("the job has been rewound meanwhile")
-	}
-	return epoch, err
+// EpochOf returns that which a worker is taking up.
+func EpochOf(lease consumers.Lease) Epoch {
+	return Epoch{lease.Generation, hex.EncodeToString(lease.TopicID)}
 }
 
 // Decode converts a whole batch, or nothing. The events keep no record, only its bytes.
@@ -179,7 +144,7 @@ func (d *Decoder) Decode(ctx context.Context, batch consumers.Batch) ([]Event, e
 			return nil, err
 		}
 		// A retried dead letter may be older than what the copy has had since.
-		retried := m.Position == consumers.Position{} && !d.Restoring
+		retried := m.Retried
 		if retried && d.AnyOrder && e.Row != nil {
 			e.Partition, e.Row.Retried, retried = noPartition, true, false
 		}

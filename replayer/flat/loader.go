@@ -39,16 +39,12 @@ type lane struct {
 	used       bool // since its Mark was read
 }
 
-func (l *loader) resume(ctx context.Context, generation int64) (map[int32]consumers.Position, error) {
+func (l *loader) resume(ctx context.Context, epoch Epoch) (map[int32]consumers.Position, error) {
 	if err := l.loading.Wait(ctx); ctx.Err() != nil {
 		return nil, cmp.Or(err, ctx.Err())
 	}
-	epoch, err := l.Epoch(ctx, generation)
-	if err != nil {
-		return nil, err
-	}
 	// Kafka first. It is told of an offset only once that is stored, so what it has and the store lacks was lost.
-	committed, err := l.Committed(ctx, l.Table, generation)
+	committed, err := l.Committed(ctx, l.Table, epoch.Generation)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/consumers"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // Traits say how to feed a Store.
@@ -88,8 +88,8 @@ func (t *Target) loader(table string) (l *loader, err error) {
 }
 
 // Prepare implements consumers.Preparer. The other calls then have their table's loader.
-func (t *Target) Prepare(_ context.Context, table string) error {
-	_, err := t.loader(table)
+func (t *Target) Prepare(_ context.Context, lease consumers.Lease) error {
+	_, err := t.loader(lease.Table)
 	return err
 }
 
@@ -100,8 +100,8 @@ func (t *Target) prepared(table string) *loader {
 }
 
 // Positions implements consumers.Resumer.
-func (t *Target) Positions(ctx context.Context, table string, generation int64) (map[int32]consumers.Position, error) {
-	return t.prepared(table).resume(ctx, generation)
+func (t *Target) Positions(ctx context.Context, lease consumers.Lease) (map[int32]consumers.Position, error) {
+	return t.prepared(lease.Table).resume(ctx, EpochOf(lease))
 }
 
 // Handle implements consumers.Handler.
@@ -125,7 +125,7 @@ func (t *Target) Drop(table string, partitions []int32) { t.prepared(table).drop
 // watch notices a loss while the table is idle. The snapshot's notices then make the workers notice too.
 func (l *loader) watch(ctx context.Context) {
 	var had, told bool
-	for kafka.Sleep(ctx, 2*time.Second) == nil {
+	for retry.Sleep(ctx, 2*time.Second) == nil {
 		epoch := *l.epoch.Load()
 		marks, _, err := l.copy.Marks(ctx, epoch)
 		switch {

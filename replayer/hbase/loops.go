@@ -6,8 +6,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/tailrace/tailrace/internal/hbase"
 	pb "github.com/tailrace/tailrace/proto"
-	"github.com/tailrace/tailrace/proto/record"
 )
 
 // tableID names a table of a cluster, in the form of a cluster's id. HBase carries those along with a change,
@@ -26,7 +26,7 @@ type trail struct {
 
 func (t *trail) after(o *pb.HBaseOrigin) [][]byte {
 	if t.of == nil || o.PeerId != t.of.PeerId || !bytes.Equal(o.ClusterId, t.of.ClusterId) || !slices.EqualFunc(o.EarlierClusterIds, t.of.EarlierClusterIds, bytes.Equal) {
-		t.of, t.ids = o, append(record.ClusterIDs(o), tableID(o.ClusterId, t.table))
+		t.of, t.ids = o, append(hbase.ClusterIDs(o), tableID(o.ClusterId, t.table))
 	}
 	return t.ids
 }

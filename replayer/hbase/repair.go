@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/internal/hbase"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/verify"
 	"github.com/tailrace/tailrace/internal/visibility"
 	pb "github.com/tailrace/tailrace/proto"
@@ -160,7 +160,7 @@ func (p *pair) purge(ctx context.Context, m mend) error {
 			if compacting {
 				idle = 0
 			}
-			if err := kafka.Sleep(ctx, pause); err != nil {
+			if err := retry.Sleep(ctx, pause); err != nil {
 				return err
 			}
 		}

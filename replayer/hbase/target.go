@@ -106,8 +106,8 @@ func (t *Target) Destination(table string) string {
 }
 
 // Prepare implements consumers.Preparer. A job that has committed anything has therefore seen its copy.
-func (t *Target) Prepare(ctx context.Context, table string) error {
-	return t.withCopy(ctx, table, func(c *replica) error {
+func (t *Target) Prepare(ctx context.Context, lease consumers.Lease) error {
+	return t.withCopy(ctx, lease.Table, func(c *replica) error {
 		_, err := t.client.Regions(ctx, c.name)
 		return err
 	})

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/internal/files"
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/replayer/flat"
 )
 
@@ -116,15 +116,11 @@ func (t *table) places(ctx context.Context, c *flat.Change) ([]int, error) {
 	return t.layout.mapping(c.Schema).Places, nil
 }
 
-func (t *table) resume(ctx context.Context, generation int64) (map[int32]consumers.Position, error) {
+func (t *table) resume(ctx context.Context, epoch flat.Epoch) (map[int32]consumers.Position, error) {
 	if err := t.publishing.Wait(ctx); ctx.Err() != nil {
 		return nil, cmp.Or(err, ctx.Err())
 	}
 	t.forget()
-	epoch, err := t.Epoch(ctx, generation)
-	if err != nil {
-		return nil, err
-	}
 	standings, err := t.standings(ctx, nameOf(epoch))
 	if err != nil {
 		return nil, err
@@ -321,7 +317,7 @@ func (t *table) work() func() error {
 				return err
 			}
 			t.Log.Warn("some files are not published yet", "job", t.Job.Name, "table", t.Table.Name, "error", err)
-			if errors.Is(err, consumers.ErrMoved) || kafka.Sleep(t.life, 5*time.Second) != nil {
+			if errors.Is(err, consumers.ErrMoved) || retry.Sleep(t.life, 5*time.Second) != nil {
 				return err
 			}
 		}

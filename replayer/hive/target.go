@@ -79,7 +79,8 @@ func (t *Target) newTable(name string) (*table, error) {
 }
 
 // Prepare implements consumers.Preparer. The other calls then have their table.
-func (t *Target) Prepare(_ context.Context, name string) error {
+func (t *Target) Prepare(_ context.Context, lease consumers.Lease) error {
+	name := lease.Table
 	if t.prepared(name) != nil {
 		return nil
 	}
@@ -105,8 +106,8 @@ func (t *Target) prepared(name string) *table {
 }
 
 // Positions implements consumers.Resumer.
-func (t *Target) Positions(ctx context.Context, table string, generation int64) (map[int32]consumers.Position, error) {
-	return t.prepared(table).resume(ctx, generation)
+func (t *Target) Positions(ctx context.Context, lease consumers.Lease) (map[int32]consumers.Position, error) {
+	return t.prepared(lease.Table).resume(ctx, flat.EpochOf(lease))
 }
 
 // Handle implements consumers.Handler.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/trinodb/trino-go-client/trino"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/stores"
 )
 
@@ -75,7 +75,7 @@ func (t *table) keepDeclared(ctx context.Context) {
 				break
 			}
 			t.Log.Warn("Trino lacks the newest partitions or columns, and will be told again", "job", t.Job.Name, "table", t.Table.Name, "error", err)
-			_ = kafka.Sleep(ctx, pause) // The next try meets its error.
+			_ = retry.Sleep(ctx, pause) // The next try meets its error.
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tailrace/tailrace/internal/parts"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
@@ -29,7 +30,7 @@ const null = "NULL"
 type copier struct {
 	mu     sync.Mutex
 	tables map[string]*tableCopy
-	joiner record.Joiner
+	joiner parts.Joiner
 	broken []string
 }
 
@@ -89,7 +90,7 @@ func (c *copier) table(name string) *tableCopy {
 func (c *copier) take(kr *kgo.Record) {
 	r, err := record.Decode(kr.Value)
 	if err == nil && r.Form == pb.Form_FORM_PART {
-		r, err = c.joiner.Join(kr.Partition, r)
+		r, err = c.joiner.Join(parts.Place{Partition: kr.Partition}, r)
 	}
 	if c.expect(err == nil, r, fmt.Sprint(err)); r == nil || strings.Contains(r.SnapshotId, "/") {
 		return

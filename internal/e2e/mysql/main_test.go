@@ -5,10 +5,7 @@ package mysql
 import (
 	"context"
 	"flag"
-	"fmt"
-	"os"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -28,22 +25,11 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	flag.Parse()
-	status := 1
-	if err := startServers(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	} else {
-		status = m.Run()
-	}
-	bed.Exit(status)
+	testbed.RunTests(m.Run, startServers)
 }
 
-func startServers() (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
-	defer cancel()
-	if bed, err = testbed.New(ctx); err != nil {
-		return err
-	}
+func startServers(ctx context.Context, made *testbed.Bed) (err error) {
+	bed = made
 	if certs, err = testbed.NewCerts(bed.Dir); err != nil {
 		return err
 	}

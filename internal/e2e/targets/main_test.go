@@ -6,7 +6,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -36,22 +35,11 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	flag.Parse()
-	status := 1
-	if err := startServers(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	} else {
-		status = m.Run()
-	}
-	bed.Exit(status)
+	testbed.RunTests(m.Run, startServers)
 }
 
-func startServers() (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
-	defer cancel()
-	if bed, err = testbed.New(ctx); err != nil {
-		return err
-	}
+func startServers(ctx context.Context, made *testbed.Bed) (err error) {
+	bed = made
 	if certs, err = testbed.NewCerts(bed.Dir); err != nil {
 		return err
 	}

@@ -174,7 +174,7 @@ func (r *rowsBench) publish(ctx context.Context, m *messages, changes int) error
 		if err != nil {
 			return err
 		}
-		m.client.Produce(ctx, &kgo.Record{Partition: int32(n % partitions), Value: value}, m.sent.Promise())
+		m.client.Produce(ctx, &kgo.Record{Topic: m.topic, Partition: int32(n % partitions), Value: value}, m.sent.Promise())
 	}
 	return m.flush(ctx)
 }

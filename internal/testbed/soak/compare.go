@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // A comparison is one outcome of the pipeline, and what the ledgers say that it must be.
@@ -129,7 +129,7 @@ func (s *soak) awaitEqual(ctx context.Context) error {
 			say("  waiting: %v", failure)
 			told = time.Now()
 		}
-		if err := kafka.Sleep(ctx, 3*time.Second); err != nil {
+		if err := retry.Sleep(ctx, 3*time.Second); err != nil {
 			return err
 		}
 	}

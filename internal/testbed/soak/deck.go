@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // A fault harms its victim for about some length of time, and returns once it has put it back.
@@ -74,7 +74,7 @@ func (d *deck) deal(ctx context.Context, during, every time.Duration) error {
 			say("  over: %s", f.name)
 			return nil
 		})
-		if kafka.Sleep(ctx, every) != nil {
+		if retry.Sleep(ctx, every) != nil {
 			break
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/testbed"
 )
 
@@ -23,7 +23,7 @@ func lasting(name, victim string, begin, end func(context.Context) error) fault 
 		if err := begin(ctx); err != nil {
 			return err
 		}
-		if err := kafka.Sleep(ctx, length); err != nil {
+		if err := retry.Sleep(ctx, length); err != nil {
 			return err
 		}
 		return end(ctx)
@@ -99,7 +99,7 @@ func (c *cluster) serverFaults() (faults []fault) {
 			if err := f.do(ctx, length, random); err != nil {
 				return err
 			}
-			return cmp.Or(kafka.Sleep(ctx, 2*time.Second), c.kafka.AwaitReplicas(ctx)) // A controller that has just woken first says that all is well.
+			return cmp.Or(retry.Sleep(ctx, 2*time.Second), c.kafka.AwaitReplicas(ctx)) // A controller that has just woken first says that all is well.
 		}
 	}
 	mysql, redis := process(func() *testbed.Process { return c.mysql.Process }), process(func() *testbed.Process { return c.redis.Process })

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/testbed"
 )
 
@@ -66,7 +66,7 @@ func (c *cluster) hbaseFaults() []fault {
 func administer(name string, act func(context.Context, *rand.Rand) error) fault {
 	return fault{name, "hbase", func(ctx context.Context, _ time.Duration, random *rand.Rand) (err error) {
 		for range 150 {
-			if err = act(ctx, random); err == nil || kafka.Sleep(ctx, 2*time.Second) != nil {
+			if err = act(ctx, random); err == nil || retry.Sleep(ctx, 2*time.Second) != nil {
 				break
 			}
 		}

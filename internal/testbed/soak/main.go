@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/testbed"
 )
 
@@ -124,7 +124,7 @@ func (s *soak) begin(ctx context.Context) error {
 	if _, err := s.awaitSpans(ctx); err != nil {
 		return err
 	}
-	return s.try(ctx, func(ctx context.Context) error { return kafka.Sleep(ctx, 3*time.Second) })
+	return s.try(ctx, func(ctx context.Context) error { return retry.Sleep(ctx, 3*time.Second) })
 }
 
 // try keeps the writers going while some trouble lasts, and then waits for everything to equal what they wrote.

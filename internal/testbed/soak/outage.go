@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 )
 
 // outages stops all of Kafka, and later the targets, while the writers go on.
@@ -57,7 +57,7 @@ func (s *soak) watchMemory(ctx context.Context) (grown error) {
 				}
 				peaks[i][half] = max(peaks[i][half], usage.ResidentMiB)
 			}
-			if err := kafka.Sleep(ctx, time.Second); err != nil {
+			if err := retry.Sleep(ctx, time.Second); err != nil {
 				return err
 			}
 		}

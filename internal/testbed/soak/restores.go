@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tailrace/tailrace/internal/kafka"
+	"github.com/tailrace/tailrace/internal/retry"
 	"github.com/tailrace/tailrace/internal/testbed"
 )
 
@@ -30,7 +30,7 @@ func (s *soak) awaitSpans(ctx context.Context) (spans []span, err error) {
 		spans, err = jsonLines[span](s.command(ctx, "backup", "list", "--json"))
 		for table := range s.backedUp() {
 			if !slices.ContainsFunc(spans, func(r span) bool { return r.Table == table && r.Until.After(now) }) {
-				return errors.Join(err, s.alive(), fmt.Errorf("the backup of %s has not reached %s: %v", table, now, spans), kafka.Sleep(ctx, 2*time.Second))
+				return errors.Join(err, s.alive(), fmt.Errorf("the backup of %s has not reached %s: %v", table, now, spans), retry.Sleep(ctx, 2*time.Second))
 			}
 		}
 		return err

@@ -1,7 +1,9 @@
-package record
+// Package parts cuts a change that is too large for its topic, and joins it again.
+package parts
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,14 +12,19 @@ import (
 	"time"
 
 	pb "github.com/tailrace/tailrace/proto"
+	"github.com/tailrace/tailrace/proto/record"
 )
 
 // MaxSize is the largest serialized record that can travel in parts.
 const MaxSize = 1 << 30
 
-// Split cuts a serialized record into serialized parts of at most limit bytes. An error comes first, or not at all.
+// Split cuts a serialized record into serialized parts of at most limit bytes, unless it is within that itself. An error comes first, or not at all.
 func Split(whole []byte, limit int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
+		if len(whole) <= limit {
+			yield(whole, nil)
+			return
+		}
 		part, room, err := firstPart(whole, limit)
 		if err != nil {
 			yield(nil, err)
@@ -38,7 +45,7 @@ func firstPart(whole []byte, limit int) (part *pb.Record, room int, err error) {
 	if len(whole) > MaxSize {
 		return nil, 0, fmt.Errorf("the change takes %d bytes, and the limit is %d", len(whole), MaxSize)
 	}
-	r, err := Decode(whole)
+	r, err := record.Decode(whole)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -62,9 +69,9 @@ func firstPart(whole []byte, limit int) (part *pb.Record, room int, err error) {
 // A Joiner puts records together from their parts. Parts may repeat, interleave, and
 // start again from another producer. The zero value is ready to use.
 type Joiner struct {
-	// Limit bounds the bytes of unfinished records; zero means MaxSize. Past it, the
+	// limit bounds the bytes of unfinished records; zero means MaxSize. Past it, the
 	// one that has waited longest is given up, and Join fails if it later goes on.
-	Limit int
+	limit int
 
 	open []*unfinished // the one that grew last comes last
 	held int
@@ -88,12 +95,7 @@ type unfinished struct {
 
 // Join takes a partition's next part, and returns the record that it completes, or nil.
 // It passes over the tail of a record whose first part it was not given.
-func (j *Joiner) Join(partition int32, r *pb.Record) (*pb.Record, error) {
-	return j.JoinAt(Place{Partition: partition}, r)
-}
-
-// JoinAt is Join for a reader that stores its position, and so needs [Joiner.Earliest].
-func (j *Joiner) JoinAt(at Place, r *pb.Record) (*pb.Record, error) {
+func (j *Joiner) Join(at Place, r *pb.Record) (*pb.Record, error) {
 	p := r.GetPart()
 	if len(p.GetDigest()) != sha256.Size || p.Size > MaxSize || p.Offset > p.Size || uint64(len(p.Data)) > p.Size-p.Offset {
 		return nil, errors.New("a part's digest, size or offset is impossible")
@@ -106,7 +108,7 @@ func (j *Joiner) JoinAt(at Place, r *pb.Record) (*pb.Record, error) {
 	case i < 0:
 		return nil, nil
 	case j.open[i].givenUp:
-		return nil, fmt.Errorf("unfinished changes took over %d bytes, and the start of this one was let go; read again with a higher limit", j.limit())
+		return nil, fmt.Errorf("unfinished changes took over %d bytes, and the start of this one was let go; share the table among more workers", cmp.Or(j.limit, MaxSize))
 	}
 	var u *unfinished
 	if i >= 0 {
@@ -132,7 +134,7 @@ func (j *Joiner) JoinAt(at Place, r *pb.Record) (*pb.Record, error) {
 	if sum := sha256.Sum256(u.data); !bytes.Equal(sum[:], p.Digest) {
 		return nil, errors.New("a change's parts do not add up to its digest")
 	}
-	whole, err := Decode(u.data)
+	whole, err := record.Decode(u.data)
 	if err == nil && whole.Form == pb.Form_FORM_PART {
 		return nil, errors.New("a change's parts add up to another part")
 	}
@@ -165,20 +167,13 @@ func (j *Joiner) Earliest(partition int32) (offset int64, found bool) {
 func (j *Joiner) hold(u *unfinished) {
 	j.held += len(u.data)
 	for _, old := range j.open {
-		if j.held <= j.limit() {
+		if j.held <= cmp.Or(j.limit, MaxSize) {
 			break
 		}
 		j.held -= len(old.data)
 		old.data, old.givenUp = nil, true
 	}
 	j.open = append(j.open, u)
-}
-
-func (j *Joiner) limit() int {
-	if j.Limit == 0 {
-		return MaxSize
-	}
-	return j.Limit
 }
 
 // headOf copies a part without its data, so that keeping it does not keep the fetch it came in.
@@ -190,5 +185,5 @@ func headOf(r *pb.Record) (*pb.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Decode(head)
+	return record.Decode(head)
 }

@@ -1,5 +1,4 @@
-// Package complaint keeps trouble that lasts from flooding the log.
-package complaint
+package retry
 
 import (
 	"context"
@@ -8,7 +7,7 @@ import (
 	"time"
 )
 
-// A Complaint is about one thing that is tried again and again. The zero value is ready to use.
+// A Complaint keeps trouble that lasts from flooding the log. It is about one thing that is tried again and again. The zero value is ready to use.
 type Complaint struct {
 	cause string
 	at    time.Time
@@ -19,5 +18,12 @@ func (c *Complaint) Make(log *slog.Logger, level slog.Level, message string, err
 	if err != nil && !errors.Is(err, context.Canceled) && (err.Error() != c.cause || time.Since(c.at) > time.Minute) {
 		c.cause, c.at = err.Error(), time.Now()
 		log.Log(context.Background(), level, message, "error", c.cause) // As text, since go-mysql's errors print their stack.
+	}
+}
+
+// Warn is Make for a loop that ends with ctx. What fails because of that is no cause.
+func (c *Complaint) Warn(ctx context.Context, log *slog.Logger, message string, err error) {
+	if ctx.Err() == nil {
+		c.Make(log, slog.LevelWarn, message, err)
 	}
 }

@@ -1,4 +1,4 @@
-package complaint
+package retry
 
 import (
 	"context"

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
 	pb "github.com/tailrace/tailrace/proto"
@@ -16,9 +14,9 @@ import (
 // lettersAtOnce lets live changes and rebalances get their turn.
 const lettersAtOnce = 100
 
-// retry handles some of the dead letters below an offset again. They bypass the marks, which have
+// retryLetters handles some of the dead letters below an offset again. They bypass the marks, which have
 // seen them. One that is rejected again goes to the end of the topic.
-func (s *session) retry(ctx context.Context, until int64) error {
+func (s *session) retryLetters(ctx context.Context, until int64) error {
 	if until == 0 {
 		return nil
 	}
@@ -72,7 +70,7 @@ func (s *session) retryOwn(ctx context.Context, until int64) error {
 		return nil
 	}
 	s.askedOthers = time.Now()
-	committed, err := control.Committed(ctx, kadm.NewClient(s.client), s.Group(s.plan.Generation), s.topic)
+	committed, err := control.Committed(ctx, s.client, s.Group(s.plan.Generation), s.topic)
 	for id := range s.plan.Offsets {
 		if err != nil || retriedOf(committed[int32(id)].Metadata) < until {
 			return err
@@ -117,7 +115,7 @@ func (s *session) retrySome(ctx context.Context, from, until int64, wanted func(
 
 func (s *session) itemOf(ctx context.Context, letter control.Letter) (item, error) {
 	decoder := newDecoder(s.Table, time.Time{}, time.Time{}) // The session's may keep each record until the next poll.
-	it := item{Message: Message{Partition: letter.Partition, Offset: letter.Offset, Published: letter.Published}, value: letter.Value}
+	it := item{Message: Message{Partition: letter.Partition, Offset: letter.Offset, Published: letter.Published, Retried: true}, value: letter.Value}
 	if len(letter.Value) > 0 {
 		it.Record, it.err = decoder.decode(letter.Value)
 	} else if kr, err := kafka.RecordAt(ctx, s.sink.Kafka, s.topic, letter.Partition, letter.Offset); errors.Is(err, kafka.ErrGone) {
@@ -125,7 +123,7 @@ func (s *session) itemOf(ctx context.Context, letter control.Letter) (item, erro
 	} else if err != nil {
 		return it, err
 	} else {
-		decoder.raw = s.sink.Raw
+		decoder.raw = s.raw()
 		it.Record, it.err = decoder.recordOf(kr)
 	}
 	if it.GetForm() == pb.Form_FORM_PART {

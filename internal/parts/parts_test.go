@@ -1,9 +1,10 @@
-package record_test
+package parts
 
 import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
 
@@ -11,13 +12,39 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tailrace/tailrace/internal/testbed/fuzz"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/proto/record"
 )
 
+const goldens = "../../proto/record/testdata/v1/"
+
+func golden(t *testing.T, name string) *pb.Record {
+	data, err := os.ReadFile(goldens + name)
+	require.NoError(t, err)
+	r, err := record.Decode(data)
+	require.NoError(t, err)
+	return r
+}
+
+func delta(row string, value []byte) *pb.Record {
+	return &pb.Record{
+		FormatVersion: 1, Form: pb.Form_FORM_DELTA, Table: "t", Row: []byte(row),
+		Hbase: &pb.HBaseOrigin{ClusterId: make([]byte, 16), PeerId: "1", WalGroup: "wal", Region: "region", SequenceId: 7},
+		Cells: []*pb.Cell{{Family: []byte("d"), Kind: pb.CellKind_CELL_KIND_PUT, Value: value}},
+	}
+}
+
+func encode(t *testing.T, r *pb.Record) []byte {
+	t.Helper()
+	data, err := r.MarshalVT()
+	require.NoError(t, err)
+	return data
+}
+
 func split(t *testing.T, r *pb.Record, limit int) (parts []*pb.Record) {
 	t.Helper()
-	for value, err := range record.Split(encode(t, r), limit) {
+	for value, err := range Split(encode(t, r), limit) {
 		require.NoError(t, err)
 		require.LessOrEqual(t, len(value), limit)
 		part, err := record.Decode(value)
@@ -41,14 +68,14 @@ func TestInterleavedAndAbandonedPartsJoinInOrder(t *testing.T) {
 			}
 			producers = append(producers, parts)
 		}
-		var joiner record.Joiner
+		var joiner Joiner
 		var firsts []byte
 		for len(producers[0]) > 0 {
 			parts := &producers[random.IntN(len(producers))]
 			if len(*parts) == 0 {
 				continue
 			}
-			whole, err := joiner.Join(0, (*parts)[0])
+			whole, err := joiner.Join(Place{}, (*parts)[0])
 			require.NoError(t, err)
 			if random.IntN(8) > 0 { // or else the part is written twice
 				*parts = (*parts)[1:]
@@ -65,19 +92,19 @@ func TestInterleavedAndAbandonedPartsJoinInOrder(t *testing.T) {
 }
 
 func TestPartsOfOtherPartitionsAndOfAMissedStartGiveNothing(t *testing.T) {
-	var joiner record.Joiner
+	var joiner Joiner
 	for i, part := range split(t, delta("r", make([]byte, 1000)), 300) {
-		whole, err := joiner.Join(int32(min(i, 1)), part)
+		whole, err := joiner.Join(Place{Partition: int32(min(i, 1))}, part)
 		require.NoError(t, err)
 		require.Nil(t, whole)
 	}
 }
 
 func TestAJoinerKnowsWhereUnfinishedRecordsBegan(t *testing.T) {
-	var joiner record.Joiner
+	var joiner Joiner
 	a, b := split(t, delta("a", make([]byte, 1000)), 300), split(t, delta("b", make([]byte, 1000)), 300)
 	for i, part := range []*pb.Record{a[0], b[0], a[0], a[1]} {
-		_, err := joiner.JoinAt(record.Place{Partition: 3, Offset: int64(10 + i), Published: time.Unix(int64(i), 0)}, part)
+		_, err := joiner.Join(Place{Partition: 3, Offset: int64(10 + i), Published: time.Unix(int64(i), 0)}, part)
 		require.NoError(t, err)
 	}
 	earliest := func(partition int32) string { return fmt.Sprint(joiner.Earliest(partition)) }
@@ -90,18 +117,18 @@ func TestAJoinerKnowsWhereUnfinishedRecordsBegan(t *testing.T) {
 }
 
 func TestAJoinerAtItsLimitNeverLosesAChangeInSilence(t *testing.T) {
-	joiner := record.Joiner{Limit: 400}
+	joiner := Joiner{limit: 400}
 	a, b := split(t, delta("a", make([]byte, 1000)), 400), split(t, delta("b", make([]byte, 1000)), 400)
 	for _, part := range []*pb.Record{a[0], b[0]} {
-		_, err := joiner.Join(0, part)
+		_, err := joiner.Join(Place{}, part)
 		require.NoError(t, err)
 	}
-	_, err := joiner.Join(0, a[1])
+	_, err := joiner.Join(Place{}, a[1])
 	require.ErrorContains(t, err, "was let go")
 
 	var whole *pb.Record
 	for _, part := range a {
-		whole, err = joiner.Join(0, part)
+		whole, err = joiner.Join(Place{}, part)
 		require.NoError(t, err)
 	}
 	assert.Equal(t, "a", string(whole.GetRow()), "a producer that starts again is heard")
@@ -110,22 +137,74 @@ func TestAJoinerAtItsLimitNeverLosesAChangeInSilence(t *testing.T) {
 func TestDamagedPartsAreErrors(t *testing.T) {
 	for name, damage := range map[string]func(*pb.Record){
 		"a flipped byte": func(r *pb.Record) { r.Part.Data[5]++ },
-		"too large":      func(r *pb.Record) { r.Part.Size = record.MaxSize + 1 },
+		"too large":      func(r *pb.Record) { r.Part.Size = MaxSize + 1 },
 		"past the end":   func(r *pb.Record) { r.Part.Offset = r.Part.Size },
 		"no part":        func(r *pb.Record) { r.Part = nil },
 	} {
-		parts := split(t, delta("r", make([]byte, 300)), 400)
+		parts := split(t, delta("r", make([]byte, 400)), 400)
 		require.Len(t, parts, 2)
 		damage(parts[1])
-		var joiner record.Joiner
-		_, err := joiner.Join(0, parts[0])
+		var joiner Joiner
+		_, err := joiner.Join(Place{}, parts[0])
 		require.NoError(t, err)
-		_, err = joiner.Join(0, parts[1])
+		_, err = joiner.Join(Place{}, parts[1])
 		assert.Error(t, err, name)
 	}
 	var refusal error
-	for _, err := range record.Split(encode(t, delta("r", make([]byte, 300))), 100) {
+	for _, err := range Split(encode(t, delta("r", make([]byte, 300))), 100) {
 		refusal = err
 	}
 	assert.ErrorContains(t, refusal, "room for 100")
+}
+
+// Whatever comes between a change's parts, nothing else is taken for that change.
+func FuzzParts(f *testing.F) {
+	pieces := fuzz.Files(f, goldens+"delta.part*.bin")
+	whole := fuzz.Files(f, goldens+"delta.bin")[0]
+	fuzz.AddDamaged(f, pieces[1])
+	f.Fuzz(func(t *testing.T, intruder []byte) {
+		defer fuzz.Capped(t, len(intruder))()
+		joiner, outcomes := Joiner{limit: 1 << 20}, 0
+		for _, data := range [][]byte{pieces[0], intruder, pieces[1]} {
+			part, err := record.Decode(data)
+			if err != nil {
+				continue
+			}
+			r, err := joiner.Join(Place{}, part)
+			if r != nil {
+				require.Equal(t, whole, encode(t, r))
+			}
+			if r != nil || err != nil {
+				outcomes++
+			}
+		}
+		assert.Positive(t, outcomes, "the change was neither joined nor refused")
+	})
+}
+
+func TestTheGoldenPartsJoin(t *testing.T) {
+	var joiner Joiner
+	whole, err := joiner.Join(Place{}, golden(t, "delta.part1.bin"))
+	require.NoError(t, err)
+	require.Nil(t, whole)
+	whole, err = joiner.Join(Place{}, golden(t, "delta.part2.bin"))
+	require.NoError(t, err)
+	assert.True(t, proto.Equal(golden(t, "delta.bin"), whole))
+}
+
+func TestAMySQLChangeKeepsItsOriginInParts(t *testing.T) {
+	r := golden(t, "mysql-image.bin")
+	cut := split(t, r, 400)
+	require.Greater(t, len(cut), 1)
+	for _, part := range cut {
+		assert.True(t, proto.Equal(r.Mysql, part.Mysql))
+	}
+}
+
+func TestARecordThatFitsStaysWhole(t *testing.T) {
+	r := delta("r", make([]byte, 300))
+	whole := split(t, r, r.SizeVT())
+	require.Len(t, whole, 1)
+	assert.True(t, proto.Equal(r, whole[0]))
+	assert.Greater(t, len(split(t, r, r.SizeVT()-1)), 1)
 }

@@ -1,18 +1,17 @@
-package consumers
+// Package ledger is what a job's reading, in package consumers, asks of its state, in package processor.
+package ledger
 
 import (
 	"context"
 	"errors"
 )
 
-// A Ledger is a Handler that keeps state for each partition, and commits it together with the job's
-// offsets in a Kafka transaction, so that each change takes effect exactly once. Package processor
-// is built on it, and is what most programs want.
+// A Ledger keeps a Handler's state for each partition, and commits it together with the job's
+// offsets in a Kafka transaction, so that each change takes effect exactly once.
 //
-// Handle takes a whole batch or none of it, and only Commit makes that last. Restore may be
+// The Handler takes a whole batch or none of it, and only Commit makes that last. Restore may be
 // called during any other call; the others come one at a time.
 type Ledger interface {
-	Handler
 	// Restore takes up a partition as it was last committed. It may take long, and may be cut short and
 	// called again. It returns nil if nothing was ever committed.
 	Restore(ctx context.Context, partition int32) (*Checkpoint, error)
@@ -28,20 +27,13 @@ type Ledger interface {
 	Uncommitted() int
 	// Commit makes it all last. With ErrRebalancing nothing has changed; after any other error the Ledger is closed.
 	Commit(ctx context.Context, commit Commit) error
+	// CheckFeeds is asked when the table turns out to be fed by several peers. An error stops it.
+	CheckFeeds(feeds []string) error
 	Close()
 }
 
 // ErrRebalancing says that the group refused a commit, since its members have changed.
 var ErrRebalancing = errors.New("the job's workers are changing")
-
-// A Lease is one generation of one table, for as long as this worker stays in its consumer group.
-type Lease struct {
-	Table      string
-	Generation int64
-	Topic      string
-	Partitions int32
-	Group      string
-}
 
 // A Checkpoint is how far a partition has been applied.
 type Checkpoint struct {
@@ -59,9 +51,4 @@ type Commit struct {
 	Generation  int32
 	InstanceID  string
 	Checkpoints map[int32]Checkpoint
-}
-
-// RunLedgers is [RunSink] with a Ledger for each table. It opens another after any trouble that ends a Lease.
-func RunLedgers(ctx context.Context, config SinkConfig, open func(context.Context, Lease) (Ledger, error)) error {
-	return (&sink{SinkConfig: config, openLedger: open}).run(ctx)
 }
