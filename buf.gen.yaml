@@ -14,7 +14,7 @@ plugins:
       # Without the feature of that name, this only has decoding fill the cells that a list has room for.
       - pool=github.com/tailrace/tailrace/proto.Record
       - pool=github.com/tailrace/tailrace/proto.SubjectCounts
-    types: [tailrace.v1.Record, tailrace.v1.SubjectCounts]
+    types: [tailrace.v1.Record, tailrace.v1.SubjectCounts, tailrace.v1.WalEntry]
   # Standalone, so that those who import the contract do not get grpc-gateway with it.
   - local: protoc-gen-grpc-gateway
     out: abuse/gateway/routes

@@ -63,6 +63,7 @@ func (j *Job) write(ctx context.Context) error {
 		return err
 	}
 	config.CommitEvery, config.Destination = j.config.flush(), func(string) string { return j.config.To }
+	config.MaxBatch = job.CachedBatch
 	return consumers.RunSink(ctx, config, &writer{Job: j})
 }
 

@@ -1,8 +1,13 @@
 package hbase
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
@@ -16,6 +21,7 @@ import (
 type inbox struct {
 	chunk  *pb.ReplicateRequest
 	buffer []byte
+	names  map[string]string // of the chunk's tables and regions, each copied once
 }
 
 // codec is gRPC's usual one, except that it fills an inbox without clearing or allocating memory for the cells.
@@ -29,28 +35,69 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	in.buffer = slices.Grow(in.buffer[:0], data.Len())[:data.Len()]
 	data.CopyTo(in.buffer)
 
-	// Serializers write the cells last. If one does not, they are merely copied.
-	const cellsField = 3
-	fields, cells := in.buffer, []byte(nil)
-	for rest, count := in.buffer, 0; len(rest) > 0; count++ {
-		if count > maxChunkEntries+1 {
-			return fmt.Errorf("a chunk may hold at most %d entries", maxChunkEntries)
-		}
+	return in.decode()
+}
+
+// The fields of a ReplicateRequest.
+const (
+	batchField   = 1
+	entriesField = 2
+	cellsField   = 3
+)
+
+// decode is proto.Unmarshal, which with small entries would be a third of the bridge's work.
+func (in *inbox) decode() error {
+	in.chunk, in.names = new(pb.ReplicateRequest), map[string]string{}
+	var spare []pb.WalEntry
+	for rest := in.buffer; len(rest) > 0; {
 		number, typ, size := protowire.ConsumeField(rest)
 		if size < 0 {
 			return protowire.ParseError(size)
 		}
-		if number == cellsField && typ == protowire.BytesType && size == len(rest) {
-			_, _, tag := protowire.ConsumeTag(rest)
-			cells, _ = protowire.ConsumeBytes(rest[tag:])
-			fields = in.buffer[:len(in.buffer)-size]
-		}
+		_, _, tag := protowire.ConsumeTag(rest)
+		value, _ := protowire.ConsumeBytes(rest[tag:])
 		rest = rest[size:]
+		var err error
+		switch entries := len(in.chunk.Entries); {
+		case typ != protowire.BytesType:
+		case number == batchField:
+			in.chunk.Batch = cmp.Or(in.chunk.Batch, new(pb.Batch))
+			err = proto.UnmarshalOptions{Merge: true}.Unmarshal(value, in.chunk.Batch)
+		case number == cellsField:
+			in.chunk.Cells = value
+		case number == entriesField && entries == maxChunkEntries:
+			err = fmt.Errorf("a chunk may hold at most %d entries", maxChunkEntries)
+		case number == entriesField:
+			if len(spare) == 0 {
+				spare = make([]pb.WalEntry, 16+entries/2)
+			}
+			err = in.decodeEntry(&spare[0], value)
+			in.chunk.Entries, spare = append(in.chunk.Entries, &spare[0]), spare[1:]
+		}
+		if err != nil {
+			return err
+		}
 	}
-	in.chunk = new(pb.ReplicateRequest)
-	err := proto.Unmarshal(fields, in.chunk)
-	if cells != nil {
-		in.chunk.Cells = cells
+	return nil
+}
+
+// decodeEntry leaves nothing in e that is the buffer's, since an entry can outlast its chunk.
+func (in *inbox) decodeEntry(e *pb.WalEntry, value []byte) error {
+	if err := e.UnmarshalVTUnsafe(value); err != nil {
+		return err
 	}
-	return err
+	for _, name := range [...]*string{&e.Table, &e.Region} {
+		kept, known := in.names[*name]
+		if !known {
+			if kept = strings.Clone(*name); !utf8.ValidString(kept) {
+				return errors.New("an entry's table or region is not UTF-8")
+			}
+			in.names[kept] = kept
+		}
+		*name = kept
+	}
+	for i, id := range e.EarlierClusterIds {
+		e.EarlierClusterIds[i] = bytes.Clone(id)
+	}
+	return nil
 }

@@ -67,7 +67,7 @@ func (f *eventFlow) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config.CacheBytes, config.Prepare = cacheBytes, f.prepare
+	config.CacheBytes, config.MaxBatch, config.Prepare = cacheBytes, job.CachedBatch, f.prepare
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return processor.Run(ctx, config, processor.Logic{Process: f.process}) })
 	running.Go(func() error {

@@ -109,7 +109,7 @@ func (f *rowFlow) run(ctx context.Context) error {
 	if f.Lines != nil {
 		config.Raw, config.Tables, config.Topic = true, []string{f.Lines.Topic}, func(topic string) string { return topic }
 	}
-	config.CacheBytes, config.Prepare = cacheBytes, f.prepare
+	config.CacheBytes, config.MaxBatch, config.Prepare = cacheBytes, job.CachedBatch, f.prepare
 	if len(f.joins) > 0 {
 		config.CacheBytes, config.MaxBatch = toldCacheBytes, lookup.KeysInOneRound
 	}

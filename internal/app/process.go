@@ -128,6 +128,10 @@ func (p *process) apply(ctx context.Context, e *edition) (stopped, started []str
 	return stopped, started
 }
 
+func (p *process) runs(service string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.running())), func(w *worker) bool { return w.service == service })
+}
+
 // start returns once the unit has been opened. At first its failure ends the process; later that would stop the jobs that are well.
 func (p *process) start(ctx context.Context, w *worker, first bool) {
 	ctx, w.stop = context.WithCancel(ctx)

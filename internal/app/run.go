@@ -77,6 +77,7 @@ func (p *process) run(ctx context.Context, a *App, hangups <-chan os.Signal) err
 		return setting.In("http", err)
 	}
 	p.log.Info("metrics and health are served", "address", web.Addr().String())
+	go keepHeadroom(ctx, func() bool { return p.runs("stats") })
 	served := make(chan error, 1)
 	go func() { served <- web.Run(ctx) }()
 	reviews := time.NewTicker(reviewEvery)

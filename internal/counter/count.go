@@ -160,6 +160,9 @@ func (b *batch) keyName() string {
 }
 
 func (b *batch) scalar(e expr.Expression, r *pb.Record) (record.Value, error) {
+	if v, ok := e.Peek(r, b.types); ok {
+		return v, nil
+	}
 	v, err := e.Eval(r, b.types)
 	if err == nil && v.List != nil {
 		err = errors.New("this gives a list where one value is needed; pick an item, or count with `per: cell`")

@@ -52,6 +52,9 @@ func ByKey(deltas []Delta) iter.Seq[[]Delta] {
 // appendText adds a value as a label or a subject. It takes any, so that no user can stop a counter by what they write.
 func appendText(to []byte, v record.Value) []byte {
 	text, isText := v.Text()
+	if isText && len(text) <= record.MaxLabel && !slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c > '~' }) {
+		return append(to, text...) // It is its own label.
+	}
 	if isText || v.Type() == pb.ValueType_VALUE_TYPE_BYTES && !v.IsNull() {
 		if !isText {
 			text = v.Bytes()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -111,18 +112,17 @@ func (j Job) prepare(ctx context.Context, lease consumers.Lease) error {
 }
 
 func (j Job) logic(skipped func(table string, count int, cause error)) processor.Logic {
+	batches := &sync.Pool{New: func() any { return &batch{index: map[string]int{}} }}
 	return processor.Logic{
 		Process: func(_ context.Context, state *processor.State, messages []consumers.Message) error {
 			table, err := j.Surroundings.Tables.Table(state.Table())
 			if err != nil {
 				return err
 			}
-			b := &batch{Job: &j, types: table.Types}
-			if j.OfSubjects { // Most of them differ.
-				b.index, b.sums = make(map[string]int, len(messages)), make([]sum, 0, len(messages))
-			} else {
-				b.index = map[string]int{}
-			}
+			b := batches.Get().(*batch)
+			defer batches.Put(b)
+			clear(b.index)
+			*b = batch{Job: &j, types: table.Types, index: b.index, sums: b.sums[:0]}
 			if err := b.add(messages); err != nil {
 				return err
 			}

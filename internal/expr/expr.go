@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailrace/tailrace/internal/layout"
 	pb "github.com/tailrace/tailrace/proto"
+	"github.com/tailrace/tailrace/proto/record"
 )
 
 // Outcomes that callers may want to tell apart, with errors.Is.
@@ -133,10 +134,15 @@ func (f *Formula) UsesTime() bool { return uses(f.program.tree, varTime) }
 // Reads is as a Predicate's.
 func (f *Formula) Reads() (columns []string, others bool) { return reads(f.program.tree) }
 
+// Peek is Eval for an expression that only reads a plain column, and otherwise reports false. It is quicker, and the result is in the record's memory.
+func (f *Formula) Peek(r *pb.Record, declared *layout.Table) (record.Value, bool) {
+	return f.program.shortcut.read(r, declared)
+}
+
 // Eval evaluates it on a delta or an image. The result shares no memory with the record.
 func (f *Formula) Eval(r *pb.Record, declared *layout.Table) (Value, error) {
 	if v, ok := f.program.shortcut.read(r, declared); ok {
-		return v, nil
+		return scalar(v.Type(), append([]byte{}, v.Bytes()...))
 	}
 	c := f.program.open(r, declared)
 	defer f.program.close(c)

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/common/ast"
@@ -45,24 +46,24 @@ func (s shortcut) test(r *pb.Record) (has, ok bool) {
 	return newestPut(r.Cells, s.column) != nil, true
 }
 
-func (s shortcut) read(r *pb.Record, declared *layout.Table) (_ Value, ok bool) {
+// read returns the cell's own bytes.
+func (s shortcut) read(r *pb.Record, declared *layout.Table) (_ record.Value, ok bool) {
 	const longest = 1 << 16 // far within the budget
 	if !s.reads || !isChange(r) {
-		return Value{}, false
+		return record.Value{}, false
 	}
 	cell := newestPut(r.Cells, s.column)
 	if cell == nil || cell.Null || len(cell.Value) > longest {
-		return Value{}, false
+		return record.Value{}, false
 	}
 	column := declared.Column(cell.Family, cell.Qualifier)
-	v, err := record.ValueOf(cell, func(_, _ []byte) pb.ValueType { return column.Type })
-	typ := v.Type()
+	typ := cmp.Or(cell.Type, column.Type, pb.ValueType_VALUE_TYPE_BYTES)
 	if typ == pb.ValueType_VALUE_TYPE_BYTES && utf8.Valid(cell.Value) {
 		typ = pb.ValueType_VALUE_TYPE_STRING
 	}
-	if err != nil || column.Format != nil || typ != pb.ValueType_VALUE_TYPE_STRING && typ != pb.ValueType_VALUE_TYPE_BYTES && typ != pb.ValueType_VALUE_TYPE_INT64 {
-		return Value{}, false
+	if column.Format != nil || typ != pb.ValueType_VALUE_TYPE_STRING && typ != pb.ValueType_VALUE_TYPE_BYTES && typ != pb.ValueType_VALUE_TYPE_INT64 {
+		return record.Value{}, false
 	}
-	result, err := scalar(typ, append([]byte{}, cell.Value...))
-	return result, err == nil
+	v, err := record.ValueOf(&pb.Cell{Type: typ, Value: cell.Value}, nil)
+	return v, err == nil
 }

@@ -45,6 +45,9 @@ func (j Job) Topic(t catalog.Table) string {
 	return t.Topic.Name
 }
 
+// CachedBatch is a MaxBatch for a job that gains nothing from more at once. That many records stay in a core's cache from decoding until they are handled.
+const CachedBatch = 400
+
 // A Writer is a job's handler, which can say where a table goes. It keeps no record beyond its call.
 type Writer interface {
 	consumers.Handler

@@ -28,18 +28,28 @@ type Transactor struct {
 	begun   bool
 }
 
+// smallRequest has a large transaction go in several requests, so that one is compressed while the broker writes the last.
+const smallRequest = 1<<20 + 64<<10
+
 // NewTransactor returns once every earlier Transactor of the id is fenced, and its last transaction is decided.
+// A topic's Room is at most about 1 MiB.
 func NewTransactor(ctx context.Context, config Config, id string) (*Transactor, error) {
 	options, err := config.Options()
 	if err != nil {
 		return nil, err
 	}
-	return OpenTransactor(ctx, options, id, transactionTimeout)
+	tuning := DefaultTuning()
+	tuning.RequestSize = smallRequest
+	const names = 64 << 10 // beside a request's batches
+	return openTransactor(ctx, append(options, kgo.BrokerMaxWriteBytes(smallRequest+names)), id, transactionTimeout, tuning)
 }
 
-// OpenTransactor is NewTransactor with a client's options, and the longest that a transaction may take.
+// OpenTransactor is NewTransactor with a client's options, and the longest that a transaction may take. A record may be as large as its topic allows.
 func OpenTransactor(ctx context.Context, options []kgo.Opt, id string, timeout time.Duration) (*Transactor, error) {
-	tuning := DefaultTuning()
+	return openTransactor(ctx, options, id, timeout, DefaultTuning())
+}
+
+func openTransactor(ctx context.Context, options []kgo.Opt, id string, timeout time.Duration, tuning Tuning) (*Transactor, error) {
 	t := &Transactor{id: id, timeout: timeout, topics: topics{tuning: tuning, known: map[string]*Topic{}, refusals: map[string]refusal{}}}
 	client, err := kgo.NewClient(append(slices.Clip(options),
 		kgo.TransactionalID(id), kgo.TransactionTimeout(timeout), kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),

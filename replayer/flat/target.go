@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/job"
 	"github.com/tailrace/tailrace/internal/retry"
 )
 
@@ -57,7 +58,7 @@ func (t *Target) Run(ctx context.Context) error {
 		return err
 	}
 	config.Destination = func(table string) string { return t.Destination(table, t.Mode...) }
-	config.CommitEvery, config.MaxBatch = t.Traits.Flush, min(t.Traits.Rows, 5000)
+	config.CommitEvery, config.MaxBatch = t.Traits.Flush, min(t.Traits.Rows, job.CachedBatch)
 	return consumers.RunSink(ctx, config, t)
 }
 

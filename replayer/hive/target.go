@@ -14,6 +14,7 @@ import (
 	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/internal/check"
 	"github.com/tailrace/tailrace/internal/files"
+	"github.com/tailrace/tailrace/internal/job"
 	"github.com/tailrace/tailrace/internal/verify"
 	"github.com/tailrace/tailrace/replayer/flat"
 )
@@ -61,7 +62,7 @@ func (t *Target) Run(ctx context.Context) error {
 		return err
 	}
 	config.Destination = func(table string) string { return t.job.Destination(table) }
-	config.CommitEvery = t.flush
+	config.CommitEvery, config.MaxBatch = t.flush, job.CachedBatch
 	go func() { _ = t.store.Sweep(t.life, 24*time.Hour) }() // What is older than any writer, such as half an intent.
 	return consumers.RunSink(ctx, config, t)
 }
