@@ -245,3 +245,24 @@ func (b *bench) report(w workload, results [contenders][]result) {
 		b.judge(cpu < 1.2, fmt.Sprintf("%s: the bridge takes %.2f CPU-seconds a million rows; the goal is under 1.2 (%s)", w.name, cpu, c))
 	}
 }
+
+// fillTopic has the bridge publish a workload, with its defaults, and drops the table.
+func (b *bench) fillTopic(ctx context.Context, w workload, round int) (trial, error) {
+	t := b.trial(w, tailraceSnappy, round)
+	if err := cmp.Or(b.hbase.CreateTable(ctx, splitTable(w.name)), b.hbase.RollLogs(ctx), b.hbase.AddPeer(ctx, t.peer)); err != nil {
+		return t, err
+	}
+	progress(fmt.Sprintf("%s: writing %d rows", w.name, w.rows))
+	if err := cmp.Or(b.hbase.Fill(ctx, w.name, w.rows, w.cells, w.clientBatch), b.hbase.EnablePeer(ctx, t.peer.ID)); err != nil {
+		return t, err
+	}
+	for done, err := false, error(nil); !done; time.Sleep(100 * time.Millisecond) {
+		if done, err = b.drained(ctx, w, t); cmp.Or(ctx.Err(), err) != nil {
+			return t, cmp.Or(ctx.Err(), err)
+		}
+	}
+	if err := cmp.Or(b.hbase.RemovePeer(ctx, t.peer.ID), b.hbase.DropTable(ctx, w.name)); err != nil {
+		return t, err
+	}
+	return t, nil
+}

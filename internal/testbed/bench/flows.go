@@ -15,18 +15,20 @@ func (b *bench) flows(ctx context.Context) error {
 		return err
 	}
 	w.postgres.Kill()
-	flow := func(profile, keys string) func(context.Context) (step, error) {
-		return w.drainer(profile, "flows", "tables: [mill.orders]"+keys, `tailrace_flow_changes_total{name="NAME"`)
-	}
-	const steps = `, where: "row.customer % 10 != 0", select: [customer, {column: status, as: state}, sku, note, {value: "row.qty * 2", as: halves, type: int64}],` +
-		` mask: {customer: hash, note: redact}, mask_key: only-for-this-benchmark`
 	rates, _, err := w.race(ctx, "flows", []racer{
-		{"`where` that passes nine in ten, `select` with a computed column, a hash and a redaction", flow("flow", steps)},
-		{"A flow with no steps", flow("flow_bare", "")},
-		{"The same steps, in Debezium's format", flow("flow_debezium", steps+", format: debezium")},
+		{"`where` that passes nine in ten, `select` with a computed column, a hash and a redaction", w.flow("flow", flowSteps)},
+		{"A flow with no steps", w.flow("flow_bare", "")},
+		{"The same steps, in Debezium's format", w.flow("flow_debezium", flowSteps+", format: debezium")},
 	})
 	if err == nil {
 		b.judge(rates[0] >= 200, fmt.Sprintf("flows: filter, select and mask take %.0fk changes a second; the goal is 200k", rates[0]))
 	}
 	return err
+}
+
+const flowSteps = `, where: "row.customer % 10 != 0", select: [customer, {column: status, as: state}, sku, note, {value: "row.qty * 2", as: halves, type: int64}],` +
+	` mask: {customer: hash, note: redact}, mask_key: only-for-this-benchmark`
+
+func (w *warehouseBench) flow(profile, keys string) func(context.Context) (step, error) {
+	return w.drainer(profile, "flows", "tables: ["+w.table+"]"+keys, `tailrace_flow_changes_total{name="NAME"`)
 }

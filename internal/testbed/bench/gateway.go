@@ -18,23 +18,31 @@ import (
 	pb "github.com/tailrace/tailrace/proto"
 )
 
-const gatewayPenalties = 100_000
+const usualPenalties = 100_000
 
 // gatewaySubject is penalized for every second i.
-func gatewaySubject(i int) string { return fmt.Sprint("user", i*7919%(2*gatewayPenalties)) }
+func gatewaySubject(i, penalties int) string { return fmt.Sprint("user", i*7919%(2*penalties)) }
 
-// gateway times one caller's checks, by gRPC and by HTTP, in turns with a bare GET of the same Redis.
 func (b *bench) gateway(ctx context.Context) error {
-	const topic, warmUp, calls = "bench.gateway.penalties", 2000, 20_000
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	if err := b.checks(ctx, usualPenalties); err != nil {
+		return err
+	}
+	return b.checks(ctx, 10*usualPenalties)
+}
+
+// checks times one caller's checks, by gRPC and by HTTP, in turns with a bare GET of the same Redis.
+func (b *bench) checks(ctx context.Context, penalties int) error {
+	const warmUp, calls = 2000, 20_000
+	topic := fmt.Sprint("bench.gateway.penalties", penalties)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	progress("gateway: storing 100,000 penalties")
+	progress(fmt.Sprintf("gateway: storing %d penalties", penalties))
 	redis, err := b.bed.StartRedis(ctx, testbed.RedisOptions{})
 	if err != nil {
 		return err
 	}
 	defer redis.Kill()
-	if err := b.storePenalties(ctx, topic); err != nil {
+	if err := b.storePenalties(ctx, topic, penalties); err != nil {
 		return err
 	}
 	process, err := b.bed.NewTailrace(fmt.Sprintf(config+"redis: %s\nabuse: {listen: ${GATEWAY}, topic: %s}", b.kafka.Bootstrap(), redis.URL(), topic))
@@ -51,7 +59,7 @@ func (b *bench) gateway(ctx context.Context) error {
 	}
 	defer conn.Close()
 	if err := testbed.Await(ctx, func() error {
-		if redis.Client.DBSize(ctx).Val() <= gatewayPenalties {
+		if redis.Client.DBSize(ctx).Val() <= int64(penalties) {
 			return errors.New("the penalties are not in Redis")
 		}
 		return redis.Client.Set(ctx, "bare", make([]byte, 60), 0).Err()
@@ -67,14 +75,14 @@ func (b *bench) gateway(ctx context.Context) error {
 	}{
 		{name: "a bare Redis GET", call: func(int) error { return redis.Client.Get(ctx, "bare").Err() }},
 		{name: "a check by gRPC", call: func(i int) error {
-			answer, err := rpc.Check(ctx, &pb.CheckRequest{Subject: gatewaySubject(i)})
+			answer, err := rpc.Check(ctx, &pb.CheckRequest{Subject: gatewaySubject(i, penalties)})
 			if err == nil && answer.GetPenalized() != (i%2 == 0) {
-				err = fmt.Errorf("the answer about %s is wrong", gatewaySubject(i))
+				err = fmt.Errorf("the answer about %s is wrong", gatewaySubject(i, penalties))
 			}
 			return err
 		}},
 		{name: "a check by HTTP", call: func(i int) error {
-			return fetch(ctx, "http://"+process.GatewayAddress+"/v1/check?subject="+gatewaySubject(i))
+			return fetch(ctx, "http://"+process.GatewayAddress+"/v1/check?subject="+gatewaySubject(i, penalties))
 		}},
 	}
 	for i := range warmUp + calls {
@@ -88,12 +96,16 @@ func (b *bench) gateway(ctx context.Context) error {
 			}
 		}
 	}
-	fmt.Printf("\nOne caller, among 100,000 penalties; half of its subjects have one\n")
+	peak, err := peakMiB(process.Process)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nOne caller, among %d penalties, which the gateway serves in %.0f MiB; half of its subjects have one\n", penalties, peak)
 	for w, way := range ways {
 		median := quantile(way.millis, 0.5)
 		fmt.Printf("  %-17s median %.3f ms, 99th percentile %.3f ms\n", way.name, median, quantile(way.millis, 0.99))
 		if w > 0 {
-			b.judge(median < 1, fmt.Sprintf("gateway: %s takes a median of %.3f ms; the goal is under 1", way.name, median))
+			b.judge(median < 1, fmt.Sprintf("gateway: among %d penalties, %s takes a median of %.3f ms; the goal is under 1", penalties, way.name, median))
 		}
 	}
 	metrics, err := process.Get(ctx, "/metrics")
@@ -103,7 +115,7 @@ func (b *bench) gateway(ctx context.Context) error {
 	return err
 }
 
-func (b *bench) storePenalties(ctx context.Context, topic string) error {
+func (b *bench) storePenalties(ctx context.Context, topic string, penalties int) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(b.kafka.Addresses...), kgo.DefaultProduceTopic(topic), kgo.UnknownTopicRetries(20))
 	if err != nil {
 		return err
@@ -112,10 +124,10 @@ func (b *bench) storePenalties(ctx context.Context, topic string) error {
 	if err := penalty.EnsureTopic(ctx, client, topic); err != nil {
 		return err
 	}
-	records, now := make([]*kgo.Record, gatewayPenalties), time.Now()
+	records, now := make([]*kgo.Record, penalties), time.Now()
 	for i := range records {
 		key, value, err := penalty.Penalty{
-			Subject: gatewaySubject(2 * i), Kind: "block", Rule: "flood", Issued: now, Until: now.Add(time.Hour), CountedFrom: now.Add(-time.Minute), Offence: 1, Count: 601,
+			Subject: gatewaySubject(2*i, penalties), Kind: "block", Rule: "flood", Issued: now, Until: now.Add(time.Hour), CountedFrom: now.Add(-time.Minute), Offence: 1, Count: 601,
 		}.Encode()
 		if err != nil {
 			return err

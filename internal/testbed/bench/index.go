@@ -34,16 +34,19 @@ func (b *bench) index(ctx context.Context) error {
 		return err
 	}
 	defer redis.Kill()
-	fmt.Printf("\n| index, at 50 puts a second | The put alone, median | Found, median | Found, 99th percentile |\n|---|---|---|---|\n")
-	for _, in := range []struct{ name, store string }{{"HBase", "main"}, {"Redis", "redis"}} {
+	fmt.Printf("\n| index | Puts a second | The put alone, median | Found, median | Found, 99th percentile | Cores | Peak MiB |\n|---|---|---|---|---|---|---|\n")
+	for _, in := range []struct {
+		name, store string
+		rate        int
+	}{{"HBase", "main", 50}, {"HBase", "main", 500}, {"Redis", "redis", 50}, {"Redis", "redis", 500}} {
 		progress("index: in " + in.name)
-		r := &indexRound{bench: b, table: "index_" + in.store}
+		r := &indexRound{bench: b, table: fmt.Sprint("index_", in.store, in.rate), rate: in.rate}
 		if err := r.run(ctx, redis, in.store); err != nil {
 			return fmt.Errorf("in %s: %w", in.name, err)
 		}
 		median := quantile(r.found, 0.5)
-		fmt.Printf("| In %s | %.1f ms | %.0f ms | %.0f ms |\n", in.name, quantile(r.written, 0.5), median, quantile(r.found, 0.99))
-		b.judge(median < 500, fmt.Sprintf("index: a write is visible in %s after a median of %.0f ms; the goal is under 500", in.name, median))
+		fmt.Printf("| In %s | %d | %.1f ms | %.0f ms | %.0f ms | %.2f | %.0f |\n", in.name, in.rate, quantile(r.written, 0.5), median, quantile(r.found, 0.99), r.cores, r.peak)
+		b.judge(median < 500, fmt.Sprintf("index: at %d puts a second, one is visible in %s after a median of %.0f ms; the goal is under 500", in.rate, in.name, median))
 	}
 	return nil
 }
@@ -52,7 +55,10 @@ func (b *bench) index(ctx context.Context) error {
 type indexRound struct {
 	*bench
 	table  string
+	rate   int
 	client pb.IndexServiceClient
+	// cores and peak are of the process that has the bridge, `rows` and the index, and answers the lookups.
+	cores, peak float64
 
 	mu             sync.Mutex // for written
 	written, found []float64  // in milliseconds
@@ -84,9 +90,16 @@ func (r *indexRound) run(ctx context.Context, redis *testbed.Redis, store string
 	if err := testbed.Await(ctx, func() error { _, err := r.from(ctx, 0); return err }); err != nil {
 		return err
 	}
-	if err := r.measure(ctx); err != nil {
+	before, err := tailrace.Usage()
+	began := time.Now()
+	if err := cmp.Or(err, r.measure(ctx)); err != nil {
 		return err
 	}
+	after, err := tailrace.Usage()
+	if err != nil {
+		return err
+	}
+	r.cores, r.peak = (after.CPUSeconds-before.CPUSeconds)/time.Since(began).Seconds(), after.PeakMiB
 	return r.hbase.RemovePeer(ctx, peer.ID)
 }
 
@@ -96,7 +109,10 @@ func (r *indexRound) from(ctx context.Context, least int) (*pb.LookupResponse, e
 
 // measure sends puts on a fixed schedule, so a slow one does not hold back the next. Each that is timed replaces a row's value, and so moves an entry.
 func (r *indexRound) measure(ctx context.Context) error {
-	const rows, puts, interval, poll = 500, 1000, 20 * time.Millisecond, 10 * time.Millisecond
+	const poll, kept = 10 * time.Millisecond, 10 * time.Second
+	interval := time.Second / time.Duration(r.rate)
+	rows := int(kept / interval)
+	puts := 2 * rows
 	ctx, fail := context.WithCancelCause(ctx)
 	var writers sync.WaitGroup
 	defer writers.Wait()
@@ -123,7 +139,7 @@ func (r *indexRound) measure(ctx context.Context) error {
 	for least := rows; len(r.found) < puts; time.Sleep(poll) {
 		page, err := r.from(ctx, least)
 		if err != nil {
-			return fmt.Errorf("value %d is not found; a row keeps one for %s: %w", least, rows*interval, cmp.Or(context.Cause(ctx), err))
+			return fmt.Errorf("value %d is not found; a row keeps one for %s: %w", least, kept, cmp.Or(context.Cause(ctx), err))
 		}
 		for _, hit := range page.Hits {
 			if i, _ := strconv.Atoi(hit.Value[0]); !seen[i] {

@@ -19,20 +19,8 @@ import (
 // library has a job that only counts read a topic that the bridge has filled.
 func (b *bench) library(ctx context.Context) error {
 	w := workload{name: "library", rows: 1_000_000, cells: 1, clientBatch: 1000}
-	t := b.trial(w, tailraceSnappy, 0)
-	if err := cmp.Or(b.hbase.CreateTable(ctx, splitTable(w.name)), b.hbase.RollLogs(ctx), b.hbase.AddPeer(ctx, t.peer)); err != nil {
-		return err
-	}
-	progress(fmt.Sprintf("library: writing %d rows", w.rows))
-	if err := cmp.Or(b.hbase.Fill(ctx, w.name, w.rows, w.cells, w.clientBatch), b.hbase.EnablePeer(ctx, t.peer.ID)); err != nil {
-		return err
-	}
-	for done, err := false, error(nil); !done; time.Sleep(100 * time.Millisecond) {
-		if done, err = b.drained(ctx, w, t); cmp.Or(ctx.Err(), err) != nil {
-			return cmp.Or(ctx.Err(), err)
-		}
-	}
-	if err := cmp.Or(b.hbase.RemovePeer(ctx, t.peer.ID), b.hbase.DropTable(ctx, w.name)); err != nil {
+	t, err := b.fillTopic(ctx, w, 0)
+	if err != nil {
 		return err
 	}
 	rates := map[bool][]float64{}
@@ -56,7 +44,7 @@ func (b *bench) library(ctx context.Context) error {
 	if err := pprof.StartCPUProfile(&profile); err != nil {
 		return err
 	}
-	_, err := b.count(ctx, w, t.topic, "profiled", false)
+	_, err = b.count(ctx, w, t.topic, "profiled", false)
 	pprof.StopCPUProfile()
 	return cmp.Or(err, os.MkdirAll(b.profiles, 0o750), os.WriteFile(filepath.Join(b.profiles, "library.pprof"), profile.Bytes(), 0o600))
 }

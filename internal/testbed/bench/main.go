@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -48,7 +50,7 @@ func main() {
 	flag.IntVar(&b.mysqlRows, "mysql-rows", 1_000_000, "rows of MySQL's snapshot, and of its backlog")
 	flag.IntVar(&b.statsRate, "stats-rate", 500_000, "changes a second of the statistics' steady load; ten seconds of them are the backlog")
 	flag.IntVar(&b.abuseSubjects, "abuse-subjects", 1_000_000, "subjects of the first abuse backlog; the second has ten times as many")
-	flag.IntVar(&b.imagedRows, "imaged-rows", 3_300_000, "rows that the rows stage keeps; a round updates a third as many")
+	flag.IntVar(&b.imagedRows, "imaged-rows", 3_300_000, "rows that the rows stage keeps, after a trial with a tenth as many; a round updates a third of them")
 	flag.IntVar(&b.backupRows, "backup-rows", 400_000, "rows of the first backup; the second has ten times as many")
 	flag.StringVar(&b.backupStore, "backup-store", "folder", "where the backups go: folder, hdfs or s3")
 	flag.StringVar(&b.only, "only", "", "run only the parts whose name contains one of these, separated by commas")
@@ -56,9 +58,9 @@ func main() {
 	flag.StringVar(&b.profiles, "profiles", "", "a folder for CPU profiles; a drain takes one more round for its own")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx)
-	stop()
+	release()
 	fmt.Printf("\n%s\n", strings.Join(b.verdicts, "\n"))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -91,16 +93,21 @@ func (b *bench) run(ctx context.Context) (err error) {
 	defer b.admin.Close()
 
 	fmt.Printf("%d cores, shared by all servers. The median of %d rounds. CPU is in seconds a million rows.\n", runtime.NumCPU(), b.rounds)
+	var failures error
 	for _, p := range b.parts(options) {
-		if slices.ContainsFunc(p.names, b.wants) {
-			if err := p.run(ctx); err != nil {
-				return fmt.Errorf("%s: %w", p.names[0], err)
-			}
+		if !slices.ContainsFunc(p.names, b.wants) || ctx.Err() != nil {
+			continue
 		}
+		began := time.Now()
+		if err := p.run(ctx); err != nil { // The other parts of an hour's run are still worth having.
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", p.names[0], err))
+			progress(fmt.Sprintf("%s failed: %v", p.names[0], err))
+		}
+		progress(fmt.Sprintf("%s took %s", p.names[0], time.Since(began).Round(time.Second)))
 	}
 	peak, err := peakMiB(b.tailrace.Process)
 	b.judge(peak < 256, fmt.Sprintf("the bridge's peak resident memory is %.0f MiB; the goal is under 256", peak))
-	return err
+	return errors.Join(failures, err, ctx.Err())
 }
 
 // A part runs if one of its names is wanted.
@@ -111,7 +118,7 @@ type part struct {
 
 func (b *bench) parts(options testbed.HBaseOptions) []part {
 	named := func(run func(context.Context) error, names ...string) part { return part{run, names} }
-	parts := []part{named(b.mysql, "mysql"), named(b.warehouse, "warehouse"), named(b.flows, "flows")}
+	parts := []part{named(b.mysql, "mysql"), named(b.warehouse, "warehouse"), named(b.flows, "flows"), named(b.tenfold, "tenfold")}
 	for _, w := range workloads() {
 		parts = append(parts, named(func(ctx context.Context) error { return b.drain(ctx, w) }, w.name))
 	}

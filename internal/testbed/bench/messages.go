@@ -17,11 +17,12 @@ import (
 )
 
 const (
+	usualRooms     = 1000
 	ticksPerSecond = 100
 	tickInterval   = time.Second / ticksPerSecond
 )
 
-// messages publishes what a bridge would for a messenger: a 20-byte key, one of 1,000 rooms, a size, and 100 random bytes.
+// messages publishes what a bridge would for a messenger: a 20-byte key, one of some rooms, a size, and 100 random bytes.
 type messages struct {
 	client *kgo.Client
 	topic  string
@@ -29,12 +30,13 @@ type messages struct {
 	origin pb.Record
 	rows   [][]byte // serialized, to be used over and over, so that publishing leaves the CPU to what is measured
 	next   int
+	rooms  uint64
 	random *rand.ChaCha8
 	sender func(to []byte, n int) []byte // if set, gives the nth message a column d:from
 }
 
 func newMessages(kafka *testbed.Kafka, table, topic string) (m *messages, err error) {
-	m = &messages{topic: topic, rows: make([][]byte, 50_000), random: rand.NewChaCha8([32]byte{})}
+	m = &messages{topic: topic, rooms: usualRooms, rows: make([][]byte, 50_000), random: rand.NewChaCha8([32]byte{})}
 	m.origin.FormatVersion, m.origin.Form, m.origin.Table = record.FormatVersion, pb.Form_FORM_DELTA, table
 	m.origin.Hbase = &pb.HBaseOrigin{ClusterId: make([]byte, 16), PeerId: "1", WalGroup: "rs1%2C16020%2C1767225000000", Region: fmt.Sprintf("%032x", 1), PartitionCount: partitions}
 	if err := m.renew(); err != nil {
@@ -54,7 +56,7 @@ func (m *messages) renew() (err error) {
 		noise := make([]byte, 120)
 		m.random.Read(noise)
 		m.rows[i], err = (&pb.Record{Row: noise[:20], Cells: []*pb.Cell{
-			put("body", noise[20:]), put("room", strconv.AppendUint(nil, m.random.Uint64()%1000, 10)), put("size", binary.BigEndian.AppendUint64(nil, m.random.Uint64()%500)),
+			put("body", noise[20:]), put("room", strconv.AppendUint(nil, m.random.Uint64()%m.rooms, 10)), put("size", binary.BigEndian.AppendUint64(nil, m.random.Uint64()%500)),
 		}}).MarshalVT()
 	}
 	return err

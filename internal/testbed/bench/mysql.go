@@ -29,8 +29,8 @@ topics: {prefix: %s}
 control: {topic: %[2]s.control}
 http: {listen: "${HTTP}", profiling: true}
 bridge: {listen: "${BRIDGE}", snapshot: {rate: 0}}
-stores: {shop: %q}
-tables: {%[2]s.orders: {store: shop}}
+stores: {shop: %[3]q}
+tables: {%[4]s.orders: {store: shop}}
 `
 )
 
@@ -66,7 +66,7 @@ func (b *bench) mysqlRound(ctx context.Context, server *testbed.MySQL, database 
 	if _, err := b.admin.CreateTopics(ctx, partitions, 1, nil, ours, theirs); err != nil {
 		return r, err
 	}
-	bridge, err := b.bed.NewTailrace(fmt.Sprintf(mysqlConfig, b.kafka.Bootstrap(), database, server.URL()))
+	bridge, err := b.bed.NewTailrace(fmt.Sprintf(mysqlConfig, b.kafka.Bootstrap(), database, server.URL(), database))
 	if err != nil {
 		return r, err
 	}
@@ -100,10 +100,7 @@ func (b *bench) mysqlRound(ctx context.Context, server *testbed.MySQL, database 
 		if err := cmp.Or(err, profiled.Wait()); err != nil {
 			return r, fmt.Errorf("with Tailrace: %w", err)
 		}
-		if err := bridge.Signal(syscall.SIGTERM); err != nil {
-			return r, err
-		}
-		if _, err := bridge.Wait(ctx); err != nil {
+		if err := stop(ctx, bridge); err != nil {
 			return r, err
 		}
 		if r[job][1], err = b.capture(ctx, server, theirs, starts[job][1]); err != nil {

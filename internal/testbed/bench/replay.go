@@ -28,6 +28,7 @@ replayer: {%s: {tables: [replay], to: standby, start: earliest}}
 type replayBench struct {
 	*bench
 	target *testbed.HBase
+	rows   int
 	peak   float64 // of any replayer, in MiB
 }
 
@@ -39,7 +40,7 @@ type replayRound struct {
 }
 
 func (b *bench) replay(ctx context.Context, options testbed.HBaseOptions) (err error) {
-	r := &replayBench{bench: b}
+	r := &replayBench{bench: b, rows: replayRows}
 	if r.target, err = b.bed.StartHBase(ctx, options); err != nil {
 		return err
 	}
@@ -70,7 +71,30 @@ func (b *bench) replay(ctx context.Context, options testbed.HBaseOptions) (err e
 		rounds = append(rounds, result)
 	}
 	r.report(rounds[warmUps:])
-	return b.hbase.DropTable(ctx, replayTable)
+	return cmp.Or(b.hbase.DropTable(ctx, replayTable), r.tenfold(ctx))
+}
+
+// tenfold has the replayer copy ten times as many rows from Kafka, once.
+func (r *replayBench) tenfold(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Minute)
+	defer cancel()
+	r.rows, r.peak = 10*replayRows, 0
+	w := workload{name: replayTable, rows: r.rows, cells: 1, clientBatch: 1000}
+	t, err := r.fillTopic(ctx, w, warmUps+r.rounds)
+	if err != nil {
+		return err
+	}
+	replayer, err := r.bed.NewTailrace(fmt.Sprintf(replayConfig, r.kafka.Bootstrap(), t.peer.ID, r.target.URL, "tenfold"))
+	if err != nil {
+		return err
+	}
+	c, err := r.copy(ctx, replayer, "")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("| The replayer, from Kafka, with %d rows, in %.0f MiB | %.0fk | | %.2f | %.2f |\n", r.rows, r.peak, c.rate/1000, c.targetCPU, c.replayerCPU)
+	_, err = r.admin.DeleteTopic(ctx, t.topic)
+	return err
 }
 
 func (r *replayBench) round(ctx context.Context, round int) (result replayRound, err error) {
@@ -116,30 +140,30 @@ func (r *replayBench) copy(ctx context.Context, replayer *testbed.Tailrace, peer
 		return result, err
 	}
 	go func() { enabled <- r.drive(ctx, replayer, peer) }()
-	for written := 0; written < replayRows; {
+	for written := 0; written < r.rows; {
 		time.Sleep(50 * time.Millisecond)
 		if written, err = r.target.Writes(ctx, replayTable); err != nil {
 			return result, err
 		}
 	}
-	result.rate = replayRows / time.Since(start).Seconds()
+	result.rate = float64(r.rows) / time.Since(start).Seconds()
 	after, err := cpuSeconds(processes...)
 	if err := cmp.Or(err, <-enabled); err != nil {
 		return result, err
 	}
-	if result.targetCPU = (after[0] - before[0]) / replayRows * 1e6; replayer != nil {
-		result.replayerCPU = after[1] / replayRows * 1e6
+	if result.targetCPU = (after[0] - before[0]) / float64(r.rows) * 1e6; replayer != nil {
+		result.replayerCPU = after[1] / float64(r.rows) * 1e6
 		peak, err := peakMiB(replayer.Process)
 		if r.peak = max(r.peak, peak); err != nil {
 			return result, err
 		}
 	}
 	// HBase counts a write when it begins, which flatters whoever has the most under way.
-	counting, cancel := context.WithTimeout(ctx, 15*time.Second)
+	counting, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	err = testbed.Await(counting, func() error {
-		if count, err := r.target.Count(ctx, replayTable); err != nil || count != replayRows {
-			return cmp.Or(err, fmt.Errorf("the copy has %d rows of %d", count, replayRows))
+		if count, err := r.target.Count(ctx, replayTable); err != nil || count != r.rows {
+			return cmp.Or(err, fmt.Errorf("the copy has %d rows of %d", count, r.rows))
 		}
 		return nil
 	})

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,7 +20,8 @@ import (
 const rowsConfig = `kafka: {brokers: [%s]}
 http: {listen: ${HTTP}, profiling: true}
 bridge: {listen: ${BRIDGE}}
-stores: {main: %q}
+control: {topic: control-%[3]s}
+stores: {main: %[2]q}
 tables: {%[3]s: {store: main, columns: {"d:room": string, "d:size": int64}}}
 rows: {tables: [%[3]s], cache: %[4]dMiB}
 `
@@ -31,14 +31,21 @@ const rowsCacheMiB = 64
 // A rowsBench has one worker make a table's images.
 type rowsBench struct {
 	*statsBench
-	table  string
-	worker *testbed.Tailrace
-	sent   int
+	table      string
+	worker     *testbed.Tailrace
+	kept, sent int
 }
 
-// rows fills the stage's state to ten times its cache, and then times backlogs of updates all over it.
-func (b *bench) rows(ctx context.Context) (err error) {
-	r := &rowsBench{statsBench: &statsBench{bench: b}, table: "imaged"}
+// rows fills the stage's state to about its cache, and then to ten times that. Each time it takes backlogs of updates all over it.
+func (b *bench) rows(ctx context.Context) error {
+	if err := b.image(ctx, b.imagedRows/10); err != nil {
+		return err
+	}
+	return b.image(ctx, b.imagedRows)
+}
+
+func (b *bench) image(ctx context.Context, kept int) (err error) {
+	r := &rowsBench{statsBench: &statsBench{bench: b}, table: fmt.Sprint("imaged", kept), kept: kept}
 	peer := testbed.Peer{
 		ID: r.table, Endpoint: testbed.TailraceEndpoint, Tables: map[string][]string{r.table: {}}, Config: map[string]string{"bridge.addresses": b.tailrace.Address},
 	}
@@ -75,41 +82,34 @@ func (r *rowsBench) seed(ctx context.Context) error {
 		}
 		return err
 	})
-	if err := cmp.Or(err, r.worker.Signal(syscall.SIGTERM)); err != nil {
-		return err
-	}
-	_, err = r.worker.Wait(ctx)
-	return err
+	return cmp.Or(err, stop(ctx, r.worker))
 }
 
 func (r *rowsBench) measure(ctx context.Context, m *messages) error {
-	progress(fmt.Sprintf("rows: inserting %d rows", r.imagedRows))
-	inserts, _, err := r.drain(ctx, m, r.imagedRows, false)
+	progress(fmt.Sprintf("rows: inserting %d rows", r.kept))
+	inserts, _, err := r.drain(ctx, m, r.kept, false)
 	if err != nil {
 		return err
 	}
-	state, err := metric(ctx, r.worker, "tailrace_job_state_bytes")
-	if err != nil {
-		return err
-	}
-	library, err := r.count(ctx, workload{name: r.table, rows: r.imagedRows}, m.topic, "rows-baseline", true)
+	library, err := r.count(ctx, workload{name: r.table, rows: r.kept}, m.topic, r.table+"-baseline", true)
 	var rates, cpus []float64
 	for round := 0; round < min(r.rounds, 3) && err == nil; round++ {
 		var rate, cpu float64
-		rate, cpu, err = r.drain(ctx, m, r.imagedRows/3, false)
+		rate, cpu, err = r.drain(ctx, m, r.kept/3, false)
 		progress(fmt.Sprintf("rows: %.0fk updates a second, %.2f of CPU", rate, cpu))
 		rates, cpus = append(rates, rate), append(cpus, cpu)
 	}
 	peak, peakErr := peakMiB(r.worker.Process)
-	if err := cmp.Or(err, peakErr); err != nil {
+	state, stateErr := metric(ctx, r.worker, "tailrace_job_state_bytes")
+	if err := cmp.Or(err, peakErr, stateErr); err != nil {
 		return err
 	}
 	times := state / (rowsCacheMiB << 20)
-	r.judge(quantile(rates, 0.5) >= 100 && times >= 10 && peak < 512, fmt.Sprintf(
+	r.judge(quantile(rates, 0.5) >= 100 && (times >= 10 || r.kept < r.imagedRows) && peak < 512, fmt.Sprintf(
 		"rows: with state %.1f times its cache it takes %.0fk updates a second (%.0fk to %.0fk), with %.2f of CPU, in %.0f MiB; inserts took %.0fk, and the library alone reads %.0fk; the goal is 100k in 512 MiB",
 		times, quantile(rates, 0.5), quantile(rates, 0), quantile(rates, 1), quantile(cpus, 0.5), peak, inserts, library/1000))
 	if r.profiles != "" {
-		_, _, err = r.drain(ctx, m, r.imagedRows/3, true)
+		_, _, err = r.drain(ctx, m, r.kept/3, true)
 	}
 	return err
 }
@@ -135,7 +135,7 @@ func (r *rowsBench) drain(ctx context.Context, m *messages, changes int, profile
 		if read = r.committed(ctx, "rows", r.table); first == done {
 			first, start = read, time.Now()
 		} else if profiled {
-			return 0, 0, r.saveProfile(ctx, r.worker, "rows", 8)
+			return 0, 0, r.saveProfile(ctx, r.worker, r.table, 8)
 		}
 		rate = float64(read-first) / time.Since(start).Seconds() / 1000
 	}
@@ -155,8 +155,8 @@ func (r *rowsBench) publish(ctx context.Context, m *messages, changes int) error
 	body, room, size := &pb.Cell{Qualifier: []byte("body"), Value: make([]byte, 160)}, &pb.Cell{Qualifier: []byte("room")}, &pb.Cell{Qualifier: []byte("size")}
 	for end := r.sent + changes; r.sent < end; r.sent++ {
 		n := uint64(r.sent)
-		if change.Cells = []*pb.Cell{body, room, size}; r.sent >= r.imagedRows {
-			n, change.Cells = random.Uint64()%uint64(r.imagedRows), change.Cells[:1]
+		if change.Cells = []*pb.Cell{body, room, size}; r.sent >= r.kept {
+			n, change.Cells = random.Uint64()%uint64(r.kept), change.Cells[:1]
 		}
 		key := rand.NewPCG(n, 1)
 		binary.BigEndian.PutUint64(change.Row[12:], key.Uint64())

@@ -35,7 +35,7 @@ type statsBench struct {
 	*bench
 	redis *testbed.Redis
 	jobs  int
-	peak  float64 // of any worker, in MiB
+	peak  float64 // of the last worker, in MiB
 }
 
 func (b *bench) stats(ctx context.Context) (err error) {
@@ -45,16 +45,13 @@ func (b *bench) stats(ctx context.Context) (err error) {
 	}
 	defer s.redis.Kill()
 	if b.wants("stats_backlog") {
-		err = s.backlog(ctx)
+		many := counterKind{"a sum by 10,000 series", counterKinds()[1].keys + ", max_series: 10000"}
+		err = cmp.Or(s.backlog(ctx, usualRooms, counterKinds()), s.backlog(ctx, 10*usualRooms, []counterKind{many}))
 	}
 	if plain, split := counterKinds()[0], counterKinds()[1]; err == nil && b.wants("stats_delay") {
 		err = cmp.Or(s.delay(ctx, plain, b.statsRate), s.delay(ctx, split, b.statsRate/5), s.delay(ctx, split, b.statsRate))
 	}
-	if err != nil {
-		return err
-	}
-	fmt.Printf("A statistics worker's peak resident memory: %.0f MiB\n", s.peak)
-	return nil
+	return err
 }
 
 // withMessages makes a table's topic, for the length of a call.
@@ -94,8 +91,7 @@ func (s *statsBench) withWorker(ctx context.Context, table string, kind counterK
 	if err := use(ctx, w); err != nil {
 		return err
 	}
-	peak, err := peakMiB(w.Process)
-	s.peak = max(s.peak, peak)
+	s.peak, err = peakMiB(w.Process)
 	return err
 }
 
@@ -121,11 +117,15 @@ func (w worker) watch(ctx context.Context, since time.Time, step string, done fu
 }
 
 // backlog has one process count a backlog, and the library alone read it.
-func (s *statsBench) backlog(ctx context.Context) error {
+func (s *statsBench) backlog(ctx context.Context, rooms uint64, kinds []counterKind) error {
 	const seconds = 10
-	w := workload{name: "stats_backlog", rows: seconds * s.statsRate}
+	w := workload{name: fmt.Sprint("stats_", rooms), rows: seconds * s.statsRate}
 	progress(fmt.Sprintf("stats: publishing %d changes", w.rows))
 	return s.withMessages(ctx, w.name, func(m *messages) error {
+		m.rooms = rooms
+		if err := m.renew(); err != nil {
+			return err
+		}
 		began := time.Now().Add(-time.Minute)
 		for tick := range seconds * ticksPerSecond {
 			m.publish(ctx, began.Add(time.Duration(tick)*tickInterval), s.statsRate/ticksPerSecond)
@@ -134,32 +134,33 @@ func (s *statsBench) backlog(ctx context.Context) error {
 			return err
 		}
 		var library []float64
-		rates, cpus := map[counterKind][]float64{}, map[counterKind][]float64{}
+		rates, cpus, peaks := map[counterKind][]float64{}, map[counterKind][]float64{}, map[counterKind]float64{}
 		for round := range warmUps + s.rounds {
-			rate, err := s.count(ctx, w, m.topic, fmt.Sprint("stats-baseline-", round), true)
+			rate, err := s.count(ctx, w, m.topic, fmt.Sprint(w.name, "-baseline-", round), true)
 			library = append(library, rate/1000)
-			for _, kind := range counterKinds() {
+			for _, kind := range kinds {
 				err = cmp.Or(err, s.withWorker(ctx, w.name, kind, func(ctx context.Context, counting worker) error {
 					rate, cpu, err := counting.drain(ctx, began, w.rows)
 					rates[kind], cpus[kind] = append(rates[kind], rate/1000), append(cpus[kind], cpu)
 					return err
 				}))
+				peaks[kind] = max(peaks[kind], s.peak)
 			}
 			if err != nil {
 				return err
 			}
 		}
 		fmt.Printf("\nA backlog of %d changes: the library alone reads %.0fk a second\n", w.rows, quantile(library[warmUps:], 0.5))
-		for _, kind := range counterKinds() {
+		for _, kind := range kinds {
 			r := rates[kind][warmUps:]
-			s.judge(quantile(r, 0.5) >= 1000, fmt.Sprintf("stats: %s takes %.0fk changes a second (%.0fk to %.0fk), and %.2f of CPU; the goal is 1,000k",
-				kind.name, quantile(r, 0.5), quantile(r, 0), quantile(r, 1), quantile(cpus[kind][warmUps:], 0.5)))
+			s.judge(quantile(r, 0.5) >= 1000, fmt.Sprintf("stats: %s takes %.0fk changes a second (%.0fk to %.0fk), and %.2f of CPU, in %.0f MiB; the goal is 1,000k",
+				kind.name, quantile(r, 0.5), quantile(r, 0), quantile(r, 1), quantile(cpus[kind][warmUps:], 0.5), peaks[kind]))
 		}
 		if s.profiles == "" {
 			return nil
 		}
-		return s.withWorker(ctx, w.name, counterKinds()[1], func(ctx context.Context, counting worker) error {
-			return s.saveProfile(ctx, counting.Tailrace, "stats", seconds)
+		return s.withWorker(ctx, w.name, kinds[len(kinds)-1], func(ctx context.Context, counting worker) error {
+			return s.saveProfile(ctx, counting.Tailrace, w.name, seconds)
 		})
 	})
 }

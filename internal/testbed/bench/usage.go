@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/tailrace/tailrace/internal/testbed"
 )
@@ -56,4 +57,13 @@ func (b *bench) saveProfile(ctx context.Context, of *testbed.Tailrace, name stri
 // quantile returns the value that a share q of the values are below.
 func quantile(values []float64, q float64) float64 {
 	return slices.Sorted(slices.Values(values))[min(int(q*float64(len(values))), len(values)-1)]
+}
+
+// stop ends a process cleanly.
+func stop(ctx context.Context, t *testbed.Tailrace) error {
+	if err := t.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	_, err := t.Wait(ctx)
+	return err
 }

@@ -19,6 +19,7 @@ import (
 // A warehouseBench has jobs drain a topic of MySQL's inserts, each from its start.
 type warehouseBench struct {
 	*bench
+	table    string
 	config   string // without the job
 	postgres *testbed.Postgres
 	jobs     int
@@ -77,6 +78,12 @@ func (w *warehouseBench) race(ctx context.Context, part string, contenders []rac
 
 func (w *warehouseBench) lake() string { return filepath.Join(w.bed.Dir, "lake") }
 
+func (w *warehouseBench) configure(source *testbed.MySQL, database string) {
+	w.table = database + ".orders"
+	w.config = strings.Replace(fmt.Sprintf(mysqlConfig, w.kafka.Bootstrap(), database, source.URL(), database),
+		"stores: {", fmt.Sprintf(`stores: {warehouse: %q, lake: "file://%s", `, w.postgres.URL(), w.lake()), 1)
+}
+
 // publish stops MySQL and the bridge once the topic is full.
 func (w *warehouseBench) publish(ctx context.Context, database string) (err error) {
 	source, err := w.bed.StartMySQL(ctx, testbed.MySQLOptions{Settings: map[string]string{"innodb_buffer_pool_size": "1G"}})
@@ -87,8 +94,7 @@ func (w *warehouseBench) publish(ctx context.Context, database string) (err erro
 	if w.postgres, err = w.bed.StartPostgres(ctx, testbed.PostgresOptions{}); err != nil {
 		return err
 	}
-	w.config = strings.Replace(fmt.Sprintf(mysqlConfig, w.kafka.Bootstrap(), database, source.URL()),
-		"stores: {", fmt.Sprintf(`stores: {warehouse: %q, lake: "file://%s", `, w.postgres.URL(), w.lake()), 1)
+	w.configure(source, database)
 	bridge, err := w.bed.NewTailrace(w.config)
 	if err := cmp.Or(err, source.Exec(ctx, "CREATE DATABASE "+database, "USE "+database, ordersTable)); err != nil {
 		return err
@@ -120,7 +126,7 @@ func (w *warehouseBench) awaitCount(ctx context.Context, of *testbed.Tailrace, n
 
 // job times one from its first change until `pause` says that the last is in the store. The CPU includes starting up.
 func (w *warehouseBench) job(profile, keys string) func(context.Context) (step, error) {
-	return w.drainer(profile, "replayer", "tables: [depot.orders], as: NAME, "+keys, `tailrace_replayer_rows_total{name="NAME",outcome="written"`)
+	return w.drainer(profile, "replayer", "tables: ["+w.table+"], as: NAME, "+keys, `tailrace_replayer_rows_total{name="NAME",outcome="written"`)
 }
 
 // drainer is job for any service. NAME stands for the job's, and the metric counts the changes that it has handled.
