@@ -105,7 +105,7 @@ $(NODE_TOOLS)/installed:
 
 generate: $(TOOLS_BIN)/installed
 	$(WITH_TOOLS) buf generate
-	go generate ./deploy/grafana
+	go generate ./deploy/grafana ./internal/testbed/chart
 
 $(TOOLS_BIN)/installed:
 	for tool in $(TOOLS); do GOBIN="$(TOOLS_BIN)" go install "$$tool" || exit 1; done

@@ -58,7 +58,7 @@ services:
     resources: {requests: {cpu: "1", memory: 512Mi}, limits: {memory: 1Gi}}
   stats:
     disk: 5Gi
-    resources: {requests: {cpu: 500m, memory: 384Mi}, limits: {memory: 1Gi}}
+    resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {memory: 1Gi}}
   abuse:
     disk: 10Gi
     resources: {requests: {cpu: "1", memory: 768Mi}, limits: {memory: 1536Mi}}

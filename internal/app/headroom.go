@@ -19,12 +19,15 @@ func keepHeadroom(ctx context.Context, wanted func() bool) {
 		return
 	}
 	defer debug.SetGCPercent(usualGCPercent)
-	for {
+	for last := usualGCPercent; ; {
 		percent := usualGCPercent
 		if wanted() {
-			percent = gcPercent(runtimeMetric("/gc/heap/live:bytes"))
+			percent = gcPercent(runtimeMetric("/gc/heap/live:bytes") + runtimeMetric("/gc/scan/stack:bytes") + runtimeMetric("/gc/scan/globals:bytes"))
 		}
-		debug.SetGCPercent(percent)
+		if percent != last { // Setting it stops the world.
+			last = percent
+			debug.SetGCPercent(percent)
+		}
 		collected := make(chan struct{})
 		runtime.AddCleanup(new(*byte), func(done chan struct{}) { close(done) }, collected)
 		select {
@@ -36,7 +39,7 @@ func keepHeadroom(ctx context.Context, wanted func() bool) {
 }
 
 func gcPercent(live uint64) int {
-	const least = 16 << 20 // The percentage also scales Go's smallest heap.
+	const least = 4 << 20 // Go's smallest heap, which the percentage also scales
 	return max(usualGCPercent, int(100*headroom/max(live, least)))
 }
 

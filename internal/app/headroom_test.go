@@ -14,7 +14,7 @@ import (
 )
 
 func TestHeadroomIsABoundAndNotAFactor(t *testing.T) {
-	assert.Equal(t, []int{1200, 300, 100, 100}, []int{gcPercent(0), gcPercent(64 << 20), gcPercent(192 << 20), gcPercent(8 << 30)})
+	assert.Equal(t, []int{4800, 300, 100, 100}, []int{gcPercent(0), gcPercent(64 << 20), gcPercent(192 << 20), gcPercent(8 << 30)})
 }
 
 func TestHeadroomFollowsWhatRunsAndYieldsToGOGC(t *testing.T) {

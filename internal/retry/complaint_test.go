@@ -2,6 +2,7 @@ package retry
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"strings"
@@ -25,5 +26,6 @@ func TestACauseIsLoggedWhenNewAndThenOnceAMinute(t *testing.T) {
 		assert.Equal(t, 2, lines(nil, context.Canceled, io.EOF, io.EOF, io.ErrClosedPipe, io.ErrClosedPipe))
 		time.Sleep(61 * time.Second)
 		assert.Equal(t, 3, lines(io.ErrClosedPipe, io.ErrClosedPipe))
+		assert.Equal(t, 4, lines(errors.New("read tcp a:1001->b:6379: reset"), errors.New("read tcp a:1002->b:6379: reset")))
 	})
 }

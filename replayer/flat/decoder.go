@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
@@ -72,11 +74,14 @@ type Decoder struct {
 	schemas map[schemaID]*Schema // nil for one that cannot be found
 	common  *pb.Schema           // of all shards, in a restore
 	altered map[alteration]int
+	// superseding keeps a long run of such batches from flooding the log.
+	superseding rate.Sometimes
 }
 
 // NewDecoder claims a table's copy.
 func (j *Job) NewDecoder(table string, limits Limits) (_ *Decoder, err error) {
 	d := &Decoder{Job: j, converter: converter{Policy: j.Copies.Policy, Limits: limits}, schemas: map[schemaID]*Schema{}, altered: map[alteration]int{}}
+	d.superseding.Interval = time.Minute
 	if d.Table, err = j.Tables.Table(table); err != nil {
 		return nil, err
 	}
@@ -110,8 +115,12 @@ func (d *Decoder) Refresh(ctx context.Context, since time.Time, why string) erro
 	if d.Restoring {
 		return nil
 	}
-	d.Log.Info("the copy needs a snapshot", "job", d.Job.Name, "table", d.Table.Name, "because", why)
+	d.logRefresh(why)
 	return d.Job.Refresh(ctx, d.Table.Name, since)
+}
+
+func (d *Decoder) logRefresh(why string) {
+	d.Log.Info("the copy needs a snapshot", "job", d.Job.Name, "table", d.Table.Name, "because", why)
 }
 
 // Plan returns the table's present epoch, and how many partitions that has.
@@ -157,8 +166,9 @@ func (d *Decoder) Decode(ctx context.Context, batch consumers.Batch) ([]Event, e
 			events = append(events, e)
 		}
 	}
-	if !since.IsZero() {
-		if err := d.Refresh(ctx, since, "some changes cannot be applied in their place"); err != nil {
+	if !since.IsZero() && !d.Restoring {
+		d.superseding.Do(func() { d.logRefresh("some changes cannot be applied in their place") })
+		if err := d.Job.Refresh(ctx, d.Table.Name, since); err != nil {
 			return nil, err
 		}
 	}

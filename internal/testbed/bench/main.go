@@ -101,7 +101,9 @@ func (b *bench) run(ctx context.Context) (err error) {
 		began := time.Now()
 		if err := p.run(ctx); err != nil { // The other parts of an hour's run are still worth having.
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", p.names[0], err))
-			progress(fmt.Sprintf("%s failed: %v", p.names[0], err))
+			warning := fmt.Sprintf("FAILED %s: %v; what follows may share the cores with what it left running", p.names[0], err)
+			b.verdicts = append(b.verdicts, warning)
+			fmt.Println(warning)
 		}
 		progress(fmt.Sprintf("%s took %s", p.names[0], time.Since(began).Round(time.Second)))
 	}

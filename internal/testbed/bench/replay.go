@@ -92,7 +92,7 @@ func (r *replayBench) tenfold(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("| The replayer, from Kafka, with %d rows, in %.0f MiB | %.0fk | | %.2f | %.2f |\n", r.rows, r.peak, c.rate/1000, c.targetCPU, c.replayerCPU)
+	fmt.Printf("| The replayer, from Kafka, once, with %d rows, in %.0f MiB | %.0fk | | %.2f | %.2f |\n", r.rows, r.peak, c.rate/1000, c.targetCPU, c.replayerCPU)
 	_, err = r.admin.DeleteTopic(ctx, t.topic)
 	return err
 }
@@ -178,7 +178,7 @@ func (r *replayBench) drive(ctx context.Context, replayer *testbed.Tailrace, pee
 	if peer != "" {
 		return r.hbase.EnablePeer(ctx, peer)
 	}
-	return r.saveProfile(ctx, replayer, "replay", 4)
+	return r.saveProfile(ctx, replayer, fmt.Sprint("replay", r.rows), 4)
 }
 
 func (r *replayBench) report(rounds []replayRound) {

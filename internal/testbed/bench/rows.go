@@ -91,6 +91,10 @@ func (r *rowsBench) measure(ctx context.Context, m *messages) error {
 	if err != nil {
 		return err
 	}
+	state, err := metric(ctx, r.worker, "tailrace_job_state_bytes") // It is up to 5 seconds old, so never too high.
+	if err != nil {
+		return err
+	}
 	library, err := r.count(ctx, workload{name: r.table, rows: r.kept}, m.topic, r.table+"-baseline", true)
 	var rates, cpus []float64
 	for round := 0; round < min(r.rounds, 3) && err == nil; round++ {
@@ -100,14 +104,13 @@ func (r *rowsBench) measure(ctx context.Context, m *messages) error {
 		rates, cpus = append(rates, rate), append(cpus, cpu)
 	}
 	peak, peakErr := peakMiB(r.worker.Process)
-	state, stateErr := metric(ctx, r.worker, "tailrace_job_state_bytes")
-	if err := cmp.Or(err, peakErr, stateErr); err != nil {
+	if err := cmp.Or(err, peakErr); err != nil {
 		return err
 	}
 	times := state / (rowsCacheMiB << 20)
 	r.judge(quantile(rates, 0.5) >= 100 && (times >= 10 || r.kept < r.imagedRows) && peak < 512, fmt.Sprintf(
-		"rows: with state %.1f times its cache it takes %.0fk updates a second (%.0fk to %.0fk), with %.2f of CPU, in %.0f MiB; inserts took %.0fk, and the library alone reads %.0fk; the goal is 100k in 512 MiB",
-		times, quantile(rates, 0.5), quantile(rates, 0), quantile(rates, 1), quantile(cpus, 0.5), peak, inserts, library/1000))
+		"rows: with %d, whose state is at least %.1f times its cache, it takes %.0fk updates a second (%.0fk to %.0fk), with %.2f of CPU, in %.0f MiB; inserts took %.0fk, and the library alone reads %.0fk; the goal is 100k in 512 MiB",
+		r.kept, times, quantile(rates, 0.5), quantile(rates, 0), quantile(rates, 1), quantile(cpus, 0.5), peak, inserts, library/1000))
 	if r.profiles != "" {
 		_, _, err = r.drain(ctx, m, r.kept/3, true)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ func (b *bench) tenfold(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\n| MySQL's rows | A second, of %d | Of %d | CPU | At ten times | Peak MiB | At ten times |\n%s|\n", b.mysqlRows, 10*b.mysqlRows, strings.Repeat("|---", 7))
+	fmt.Printf("\n| MySQL's rows, once; a job's CPU includes its start | A second, of %d | Of %d | CPU | At ten times | Peak MiB | At ten times |\n%s|\n", b.mysqlRows, 10*b.mysqlRows, strings.Repeat("|---", 7))
 	for i, name := range []string{"The bridge's stream", "Its snapshot", "To PostgreSQL", "To Parquet", "A flow with steps"} {
 		u, l := usual[i], large[i]
 		fmt.Printf("| %s | %.0fk | %.0fk | %.2f | %.2f | %.0f | %.0f |\n", name, u.rate/1000, l.rate/1000, u.cpu, l.cpu, u.peak, l.peak)
@@ -56,7 +57,15 @@ func (b *bench) wayOfOrders(ctx context.Context, database string, rows int) (ste
 		}
 		steps = append(steps, s)
 	}
-	return steps, nil
+	topics, err := b.admin.ListTopics(ctx)
+	if err != nil {
+		return nil, err
+	}
+	filled := slices.DeleteFunc(topics.Names(), func(topic string) bool {
+		return !strings.HasPrefix(topic, database+"-")
+	})
+	_, err = b.admin.DeleteTopics(ctx, filled...)
+	return steps, err
 }
 
 // captureBoth has one bridge stream a backlog of inserts, and then another snapshot them.
