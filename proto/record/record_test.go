@@ -15,11 +15,11 @@ import (
 	"github.com/tailrace/tailrace/proto/record"
 )
 
-func delta(value []byte) *pb.Record {
+func delta() *pb.Record {
 	return &pb.Record{
 		FormatVersion: 1, Form: pb.Form_FORM_DELTA, Table: "t", Row: []byte("r"),
 		Hbase: &pb.HBaseOrigin{ClusterId: make([]byte, 16), PeerId: "1", WalGroup: "wal", Region: "region", SequenceId: 7},
-		Cells: []*pb.Cell{{Family: []byte("d"), Kind: pb.CellKind_CELL_KIND_PUT, Value: value}},
+		Cells: []*pb.Cell{{Family: []byte("d"), Kind: pb.CellKind_CELL_KIND_PUT}},
 	}
 }
 
@@ -38,7 +38,7 @@ func TestDecodeStopsOnUnknownDataButNotOnUnknownFields(t *testing.T) {
 		"kind":    func(r *pb.Record) { r.Cells[0].Kind = 6 },
 		"before":  func(r *pb.Record) { r.Before = []*pb.Cell{{}} },
 	} {
-		r := delta(nil)
+		r := delta()
 		change(r)
 		_, err := record.Decode(encode(t, r))
 		assert.ErrorIs(t, err, record.ErrUnknown, name)
@@ -47,14 +47,14 @@ func TestDecodeStopsOnUnknownDataButNotOnUnknownFields(t *testing.T) {
 		_, err := record.Decode([]byte(foreign))
 		assert.ErrorContains(t, err, "not a Tailrace record")
 	}
-	newer := protowire.AppendString(protowire.AppendTag(encode(t, delta(nil)), 99, protowire.BytesType), "later")
+	newer := protowire.AppendString(protowire.AppendTag(encode(t, delta()), 99, protowire.BytesType), "later")
 	_, err := record.Decode(newer)
 	assert.NoError(t, err)
 }
 
 func TestIDNamesTheChangeAndNotItsDelivery(t *testing.T) {
-	id := record.ID(delta(nil))
-	redelivered := delta(nil)
+	id := record.ID(delta())
+	redelivered := delta()
 	redelivered.Hbase.PeerId = "2"
 	assert.Equal(t, id, record.ID(redelivered))
 
@@ -68,7 +68,7 @@ func TestIDNamesTheChangeAndNotItsDelivery(t *testing.T) {
 		"version":  func(r *pb.Record) { r.Version++ },
 		"snapshot": func(r *pb.Record) { r.SnapshotId = "s" },
 	} {
-		r := delta(nil)
+		r := delta()
 		change(r)
 		assert.NotEqual(t, id, record.ID(r), name)
 	}
