@@ -87,6 +87,8 @@ func backlogsOf(servers []*hbasepb.LiveServer) map[string]Backlog {
 
 func (b *Backlog) add(queue *hbasepb.QueueLoad, server string, reported time.Time) {
 	written, age := time.UnixMilli(int64(queue.ShippedWriteTime)), time.Duration(queue.ShippedAge)*time.Millisecond
+	// HBase gives the highest age of late, which outlasts a backlog by minutes. The last batch is no older than its write.
+	age = min(age, max(0, reported.Sub(written)))
 	delay, moving := time.Duration(queue.Lag)*time.Millisecond, reported.Sub(written.Add(age)) < lately
 	if moving { // Between two batches, the lag is zero however old they are.
 		delay = max(delay, age)

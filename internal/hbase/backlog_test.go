@@ -27,6 +27,10 @@ func TestAPeersBacklogIsThatOfItsSlowestQueue(t *testing.T) {
 			&hbasepb.QueueLoad{Running: true, Wals: 2, ShippedWriteTime: now - 505*second, ShippedAge: 500 * second},
 			Backlog{Delay: 500 * time.Second, Server: "b:2", Moving: true, WALs: 1, Shipped: ago(505), Through: ago(505)},
 		},
+		"caught up, with the age of an earlier batch": {
+			&hbasepb.QueueLoad{Running: true, Wals: 1, ShippedWriteTime: now - second, ShippedAge: 315 * second},
+			Backlog{Delay: time.Second, Server: "b:2", Moving: true, Shipped: ago(1), Through: ago(3)},
+		},
 		"a dead server's": {&hbasepb.QueueLoad{Running: true, Recovered: true, Wals: 2}, Backlog{WALs: 2}},
 		"not started":     {&hbasepb.QueueLoad{Wals: 1}, Backlog{Unstarted: "b:2"}},
 		"with no WAL yet": {&hbasepb.QueueLoad{}, Backlog{Through: ago(2)}},
