@@ -48,8 +48,8 @@ func main() {
 	flag.BoolVar(&s.plant, "plant", true, "at the end, plant a duplicate and a loss, which the comparisons must find")
 	flag.StringVar(&s.kafkaVersion, "kafka", "4.2.2", "the release of Kafka; 4.3 and 4.4 can strand a transaction in an outage")
 	flag.Parse()
-	if s.outage > 0 && s.outage < 5*time.Minute {
-		fmt.Fprintln(os.Stderr, "soak: in an -outage of under 5m, too little is written for a leak to show")
+	if s.outage > 0 && s.outage < 8*time.Minute {
+		fmt.Fprintln(os.Stderr, "soak: in an -outage of under 8m, buffers are still filling in the second half, and look like a leak")
 		os.Exit(2)
 	}
 
