@@ -71,46 +71,7 @@ type table struct {
 	rows, own string
 }
 
-const markFormat = "1 %s %s %d %d %d %d"
-
-func (t *table) markKey(partition int32) string { return fmt.Sprint(t.own, "mark:", partition) }
-
 func (t *table) versionsKey(shard string) string { return t.own + "versions:" + shard }
-
-// mark returns nil unless this job has one for an epoch. It reports whether a later generation has.
-func (t *table) mark(text string, epoch flat.Epoch) (_ *flat.Mark, overtaken bool) {
-	var m flat.Mark
-	var job string
-	var its flat.Epoch
-	_, err := fmt.Sscanf(text, markFormat, &job, &its.Topic, &its.Generation, &m.Next, &m.Reread, &m.Version)
-	if ours := err == nil && job == t.source.Job.Name && its.Topic == epoch.Topic; !ours || its != epoch {
-		return nil, ours && its.Generation > epoch.Generation
-	}
-	return &m, false
-}
-
-func (t *table) Marks(ctx context.Context, epoch flat.Epoch) (map[int32]flat.Mark, []*flat.Schema, error) {
-	var partitions []int32
-	members := t.client.SMembers(ctx, t.own+"marks")
-	if err := cmp.Or(members.Err(), members.ScanSlice(&partitions)); err != nil || len(partitions) == 0 {
-		return nil, nil, t.client.Explain(err)
-	}
-	var keys []string
-	for _, partition := range partitions {
-		keys = append(keys, t.markKey(partition))
-	}
-	texts, err := t.client.MGet(ctx, keys...).Result()
-	marks := map[int32]flat.Mark{}
-	for i, text := range texts {
-		m, overtaken := t.mark(fmt.Sprint(text), epoch)
-		if overtaken {
-			return nil, nil, fmt.Errorf("a later generation of the job has written the copy; if this lasts, run `tailrace reload %s --table %s`", t.source.Job.Name, t.source.Table.Name)
-		} else if m != nil {
-			marks[partitions[i]] = *m
-		}
-	}
-	return marks, nil, t.client.Explain(err)
-}
 
 func (t *table) Load(ctx context.Context, rows []*flat.Row, moves []flat.Move) error {
 	watched := []string{t.own + "watch"} // It leads a Cluster's client to the node.
@@ -120,10 +81,7 @@ func (t *table) Load(ctx context.Context, rows []*flat.Row, moves []flat.Move) e
 	err := t.client.Watch(ctx, func(tx *goredis.Tx) error {
 		texts, err := tx.MGet(ctx, watched...).Result()
 		for i := 0; i < len(moves) && err == nil; i++ {
-			stored, overtaken := t.mark(fmt.Sprint(texts[1+i]), moves[i].Epoch)
-			if from := moves[i].From; overtaken || (stored == nil) != (from == nil) || stored != nil && stored.Position != from.Position {
-				return goredis.TxFailedErr
-			}
+			err = t.checkMove(moves[i], fmt.Sprint(texts[1+i]))
 		}
 		if err == nil {
 			err = t.complete(ctx, tx, rows)
@@ -167,7 +125,7 @@ func (t *table) queue(ctx context.Context, pipe goredis.Pipeliner, rows []*flat.
 	}
 	for _, m := range moves {
 		pipe.SAdd(ctx, t.own+"marks", m.Partition)
-		pipe.Set(ctx, t.markKey(m.Partition), fmt.Sprintf(markFormat, t.source.Job.Name, m.Topic, m.Generation, m.To.Next, m.To.Reread, m.To.Version), 0)
+		pipe.Set(ctx, t.markKey(m.Partition), t.markText(m), 0)
 	}
 	return nil
 }

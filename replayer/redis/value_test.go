@@ -6,23 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tailrace/tailrace/consumers"
-	"github.com/tailrace/tailrace/internal/job"
 	pb "github.com/tailrace/tailrace/proto"
 	"github.com/tailrace/tailrace/replayer/flat"
 )
-
-func TestAStoredMarkStillReads(t *testing.T) {
-	copied := &table{source: &flat.Decoder{Job: &flat.Job{Job: job.Job{Name: "cache"}}}}
-	const stored = "1 cache 0a1b 7 180 175 1767225600000001"
-	mark, _ := copied.mark(stored, flat.Epoch{Generation: 7, Topic: "0a1b"})
-	assert.Equal(t, &flat.Mark{Position: consumers.Position{Next: 180, Reread: 175}, Version: 1767225600000001}, mark)
-	for epoch, want := range map[flat.Epoch]bool{{Generation: 6, Topic: "0a1b"}: true, {Generation: 8, Topic: "0a1b"}: false, {Generation: 7, Topic: "new"}: false} {
-		mark, overtaken := copied.mark(stored, epoch)
-		assert.Nil(t, mark)
-		assert.Equal(t, want, overtaken)
-	}
-}
 
 func TestARowComesBackFromItsJSON(t *testing.T) {
 	row := &flat.Row{Schema: new(flat.Schema)}
