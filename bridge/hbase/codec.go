@@ -21,7 +21,6 @@ import (
 type inbox struct {
 	chunk  *pb.ReplicateRequest
 	buffer []byte
-	names  map[string]string // of the chunk's tables and regions, each copied once
 }
 
 // codec is gRPC's usual one, except that it fills an inbox without clearing or allocating memory for the cells.
@@ -47,7 +46,8 @@ const (
 
 // decode is proto.Unmarshal, which with small entries would be a third of the bridge's work.
 func (in *inbox) decode() error {
-	in.chunk, in.names = new(pb.ReplicateRequest), map[string]string{}
+	in.chunk = new(pb.ReplicateRequest)
+	names := map[string]string{} // of the chunk's tables and regions, each copied once
 	var spare []pb.WalEntry
 	for rest := in.buffer; len(rest) > 0; {
 		number, typ, size := protowire.ConsumeField(rest)
@@ -71,7 +71,7 @@ func (in *inbox) decode() error {
 			if len(spare) == 0 {
 				spare = make([]pb.WalEntry, 16+entries/2)
 			}
-			err = in.decodeEntry(&spare[0], value)
+			err = decodeEntry(&spare[0], value, names)
 			in.chunk.Entries, spare = append(in.chunk.Entries, &spare[0]), spare[1:]
 		}
 		if err != nil {
@@ -82,17 +82,17 @@ func (in *inbox) decode() error {
 }
 
 // decodeEntry leaves nothing in e that is the buffer's, since an entry can outlast its chunk.
-func (in *inbox) decodeEntry(e *pb.WalEntry, value []byte) error {
+func decodeEntry(e *pb.WalEntry, value []byte, names map[string]string) error {
 	if err := e.UnmarshalVTUnsafe(value); err != nil {
 		return err
 	}
 	for _, name := range [...]*string{&e.Table, &e.Region} {
-		kept, known := in.names[*name]
+		kept, known := names[*name]
 		if !known {
 			if kept = strings.Clone(*name); !utf8.ValidString(kept) {
 				return errors.New("an entry's table or region is not UTF-8")
 			}
-			in.names[kept] = kept
+			names[kept] = kept
 		}
 		*name = kept
 	}

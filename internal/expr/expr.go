@@ -141,7 +141,7 @@ func (f *Formula) Peek(r *pb.Record, declared *layout.Table) (record.Value, bool
 
 // Eval evaluates it on a delta or an image. The result shares no memory with the record.
 func (f *Formula) Eval(r *pb.Record, declared *layout.Table) (Value, error) {
-	if v, ok := f.program.shortcut.read(r, declared); ok {
+	if v, ok := f.Peek(r, declared); ok {
 		return scalar(v.Type(), append([]byte{}, v.Bytes()...))
 	}
 	c := f.program.open(r, declared)

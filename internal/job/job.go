@@ -45,6 +45,12 @@ func (j Job) Topic(t catalog.Table) string {
 	return t.Topic.Name
 }
 
+// table takes a name that has come from the catalogue, and so cannot fail.
+func (j Job) table(name string) catalog.Table {
+	t, _ := j.Tables.Table(name)
+	return t
+}
+
 // CachedBatch is a MaxBatch for a job that gains nothing from more at once. That many records stay in a core's cache from decoding until they are handled.
 const CachedBatch = 400
 
@@ -70,16 +76,12 @@ func (j Job) SinkConfig() (consumers.SinkConfig, error) {
 	if err != nil {
 		return consumers.SinkConfig{}, err
 	}
-	table := func(name string) catalog.Table {
-		t, _ := j.Tables.Table(name) // Each name has come from the catalogue.
-		return t
-	}
 	config := consumers.SinkConfig{
 		Job: j.Name, Kafka: brokers, ControlTopic: j.ControlTopic, Rate: float64(j.Config.Rate), DeadLetters: j.Config.DeadLetters,
 		InstanceID: j.Instance, Log: j.Log, Metrics: j.Registry, Reuse: true,
-		Topic: func(name string) string { return j.Topic(table(name)) },
+		Topic: func(name string) string { return j.Topic(j.table(name)) },
 		StartOf: func(name string) consumers.Bound {
-			switch start := j.Config.StartOf(table(name)); {
+			switch start := j.Config.StartOf(j.table(name)); {
 			case start.Snapshot:
 				return consumers.Snapshot()
 			case start.Latest:
@@ -104,8 +106,7 @@ func (j Job) SinkConfig() (consumers.SinkConfig, error) {
 func (j Job) ProcessorConfig() (processor.Config, error) {
 	reading, err := j.SinkConfig()
 	return processor.Config{SinkConfig: reading, Dir: j.StateDir, CheckFeeds: func(name string, feeds []string) error {
-		t, _ := j.Tables.Table(name) // Each name has come from the catalogue.
-		return t.CheckFeeds(feeds)
+		return j.table(name).CheckFeeds(feeds)
 	}}, err
 }
 
