@@ -147,6 +147,10 @@ func (f *fixture) entryKeys() (keys []string) {
 
 func TestARowThatCannotBeIndexedIsRejectedAndLosesItsEntries(t *testing.T) {
 	list := strings.Repeat("a,", 400)
+	var numbers strings.Builder
+	for i := range 2300 {
+		fmt.Fprint(&numbers, i, ",")
+	}
 	for _, c := range []struct{ keys, row, column, good, bad, want string }{
 		{`value: "row['d:age']"`, "u", "d:age", long(7), "seven", "int64"},
 		{`value: "row['d:city']"`, "u", "d:city", "Oslo", "\xFF", "d:city"},
@@ -154,6 +158,7 @@ func TestARowThatCannotBeIndexedIsRejectedAndLosesItsEntries(t *testing.T) {
 		{`value: key, where: "100 / row['d:age'] > 1"`, "u", "d:age", long(7), long(0), "`where`"},
 		{`value: "row['d:city']"`, strings.Repeat("k", 32_000), "d:city", "Oslo", strings.Repeat("x", 800), "the limit is 32759"},
 		{`value: ["row['d:tags'].split(',')", "row['d:tags'].split(',')"]`, "u", "d:tags", "a", list, "more than 100000 entries"},
+		{`value: "row['d:tags'].split(',')"`, strings.Repeat("k", 30_000), "d:tags", "a", numbers.String(), "64 MiB of them"},
 		{`value: key, covered: ["d:raw"]`, "u", "d:raw", "a", strings.Repeat("x", 1<<20), "covered columns take"},
 	} {
 		f := newFixture(t, c.keys)

@@ -1,6 +1,7 @@
 package secondaryindex
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,27 +11,28 @@ import (
 func TestAWrongIndexIsRefusedWithTheRemedy(t *testing.T) {
 	const usual = "table: users, to: main, "
 	for keys, want := range map[string]string{
-		`to: main, value: key`:                                         "needs `table`",
-		`table: users, value: key`:                                     "needs `to`",
-		`table: users, to: main`:                                       "needs `value`",
-		`table: "u*", to: main, value: key`:                            "cannot be a pattern",
-		`table: other, to: main, value: key`:                           "with its `store`",
-		`table: users, to: mian, value: key`:                           "main",
-		`table: users, to: shop, value: key`:                           "store for an index",
-		`table: users, to: redis, value: key`:                          "has no Redis",
-		usual + `value: "row['d:other']"`:                              "declare it",
-		usual + `value: "cells.map(c, c.qualifier)"`:                   "`per: cell`",
-		usual + `value: cell.qualifier`:                                "needs `per: cell`",
-		usual + `value: "row['d:city']", per: cell`:                    "cannot use `row`",
-		usual + `value: "before['d:city']"`:                            "only on what a row holds now",
-		usual + `value: cell.timestamp, per: cell`:                     "only on what a row holds now",
-		usual + `value: key, where: "op == 'insert'"`:                  "x.where: an index depends only",
-		usual + `value: key, per: column`:                              "cell",
-		usual + `value: key, covered: ["d:other"]`:                     "declare it",
-		usual + `value: key, covered: ["d:age", "d:age"]`:              "listed twice",
-		usual + `value: key, per: cell, covered: ["d:age"]`:            "[cell.value]",
-		usual + `value: [key, key, key, key, key, key, key, key, key]`: "the limit is 8",
-		usual + `value: key, rate: -1`:                                 "negative",
+		`to: main, value: key`:                                                "needs `table`",
+		`table: users, value: key`:                                            "needs `to`",
+		`table: users, to: main`:                                              "needs `value`",
+		`table: "u*", to: main, value: key`:                                   "cannot be a pattern",
+		`table: other, to: main, value: key`:                                  "with its `store`",
+		`table: users, to: mian, value: key`:                                  "main",
+		`table: users, to: shop, value: key`:                                  "store for an index",
+		`table: users, to: redis, value: key`:                                 "has no Redis",
+		usual + `value: "row['d:other']"`:                                     "declare it",
+		usual + `value: "cells.map(c, c.qualifier)"`:                          "`per: cell`",
+		usual + `value: cell.qualifier`:                                       "needs `per: cell`",
+		usual + `value: "row['d:city']", per: cell`:                           "cannot use `row`",
+		usual + `value: "before['d:city']"`:                                   "only on what a row holds now",
+		usual + `value: cell.timestamp, per: cell`:                            "only on what a row holds now",
+		usual + `value: key, where: "op == 'insert'"`:                         "x.where: an index depends only",
+		usual + `value: key, per: column`:                                     "cell",
+		usual + `value: key, covered: ["d:other"]`:                            "declare it",
+		usual + `value: key, covered: ["d:age", "d:age"]`:                     "listed twice",
+		usual + `value: key, per: cell, covered: ["d:age"]`:                   "[cell.value]",
+		usual + `value: [key, key, key, key, key, key, key, key, key]`:        "the limit is 8",
+		usual + `value: key, covered: [` + strings.Repeat("d:a, ", 257) + `]`: "the limit is 256",
+		usual + `value: key, rate: -1`:                                        "negative",
 	} {
 		_, err := load(t, users, keys)
 		assert.ErrorContains(t, err, want, keys)

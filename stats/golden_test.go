@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tailrace/tailrace/internal/testbed/fuzz"
 )
 
 // goldenState has a key of every kind.
@@ -59,6 +61,7 @@ func FuzzDecoding(f *testing.F) {
 	f.Add(bucket{{1, amount{count: 2}}}.encode())
 	f.Add(labels{{"a", "b"}}.encode())
 	f.Fuzz(func(t *testing.T, value []byte) {
+		defer fuzz.Capped(t, len(value))()
 		if b, err := decodeBucket(nil, value); err == nil {
 			again, err := decodeBucket(nil, b.encode())
 			require.NoError(t, err)

@@ -52,6 +52,8 @@ func TestAMistakeIsNamedWithItsLineKeyAndRemedy(t *testing.T) {
 		"bridge: {listen: '0.0.0.0:7070', token_file: t}":              "allow_insecure: true",
 		"bridge: {advertise: '0.0.0.0:7070'}":                          "cannot connect to 0.0.0.0:7070",
 		"bridge: {tls: true}":                                          "bridge.tls: needs cert_file and key_file",
+		"bridge: {max_entry_size: 769 MiB}":                            "from 1 byte to 768 MiB",
+		"bridge: {snapshot: {regions: 65}}":                            "from 1 to 64",
 		"bridge: {buffer: lots}":                                       "is not a size",
 		"http: {profiling: maybe}":                                     "expected true or false",
 		"kafka:\n\tbrokers: [a:1]":                                     "indent with spaces",

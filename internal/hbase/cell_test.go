@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailrace/tailrace/internal/hbase"
 	"github.com/tailrace/tailrace/internal/testbed/fake"
+	"github.com/tailrace/tailrace/internal/testbed/fuzz"
 	pb "github.com/tailrace/tailrace/proto"
 )
 
@@ -42,6 +43,7 @@ func FuzzNextKeyValue(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, block []byte) {
+		defer fuzz.Capped(t, len(block))()
 		kv, rest, err := hbase.NextKeyValue(block)
 		if err != nil {
 			return

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tailrace/tailrace/internal/testbed/fuzz"
 )
 
 func TestJSON(t *testing.T) {
@@ -97,6 +99,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, data string) {
+		defer fuzz.Capped(t, len(data))()
 		for _, format := range formats {
 			input := []byte(data)
 			v, _, err := format.Decode(input)

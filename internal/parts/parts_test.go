@@ -201,6 +201,17 @@ func TestAMySQLChangeKeepsItsOriginInParts(t *testing.T) {
 	}
 }
 
+func TestAChangePastTheLimitIsRefusedUnread(t *testing.T) {
+	huge := make([]byte, MaxSize+1) // Untouched, it takes no memory.
+	defer fuzz.Capped(t, 0)()
+	var refusals []error
+	for _, err := range Split(huge, 1<<20) {
+		refusals = append(refusals, err)
+	}
+	require.Len(t, refusals, 1)
+	assert.ErrorContains(t, refusals[0], "the limit is 1073741824")
+}
+
 func TestARecordThatFitsStaysWhole(t *testing.T) {
 	r := delta("r", make([]byte, 300))
 	whole := split(t, r, r.SizeVT())
