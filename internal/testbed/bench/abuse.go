@@ -138,7 +138,7 @@ func (s *statsBench) drainAbuse(ctx context.Context, w workload, profiled bool) 
 	}
 	r.cpu = used[0] / float64(w.rows) * 1e6
 	r.peak, err = peakMiB(a.Process)
-	return r, err
+	return r, cmp.Or(err, s.save(ctx, a.Tailrace, w.name+"-heap", "heap"))
 }
 
 // committed adds up a task's offsets. An error is its not having begun.

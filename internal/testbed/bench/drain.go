@@ -107,7 +107,8 @@ func (b *bench) drain(ctx context.Context, w workload) error {
 	for i, t := range trials {
 		round, c := i/int(contenders), contender(i)%contenders
 		if round == warmUps+b.rounds {
-			if err := b.profile(ctx, w, t, results[tailrace][0]); err != nil {
+			profile := func() error { return b.profile(ctx, w, t, results[tailrace][0]) }
+			if err := b.profileJava(ctx, b.hbase.RegionServers[0].Process, w.name, profile); err != nil {
 				return err
 			}
 			continue

@@ -55,7 +55,7 @@ func main() {
 	flag.StringVar(&b.backupStore, "backup-store", "folder", "where the backups go: folder, hdfs or s3")
 	flag.StringVar(&b.only, "only", "", "run only the parts whose name contains one of these, separated by commas")
 	flag.IntVar(&b.rounds, "rounds", 5, "rounds to take the median of, after two that warm up")
-	flag.StringVar(&b.profiles, "profiles", "", "a folder for CPU profiles; a drain takes one more round for its own")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder for profiles; a drain takes one more round for its own")
 	flag.Parse()
 
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -46,9 +46,15 @@ func (b *bench) wayOfOrders(ctx context.Context, database string, rows int) (ste
 	}
 	defer w.postgres.Kill()
 	w.configure(source, database)
-	if steps, err = w.captureBoth(ctx, source, database); err != nil {
+	streamed, err := w.streamOrders(ctx, source, database)
+	if err != nil {
 		return nil, err
 	}
+	scanned, err := w.snapshotOrders(ctx, source, database)
+	if err != nil {
+		return nil, err
+	}
+	steps = []step{streamed, scanned}
 	source.Kill()
 	for _, job := range []func(context.Context) (step, error){w.job("", "to: warehouse"), w.job("", "to: lake"), w.flow("", flowSteps)} {
 		s, err := job(ctx)
@@ -68,40 +74,57 @@ func (b *bench) wayOfOrders(ctx context.Context, database string, rows int) (ste
 	return steps, err
 }
 
-// captureBoth has one bridge stream a backlog of inserts, and then another snapshot them.
-func (w *warehouseBench) captureBoth(ctx context.Context, source *testbed.MySQL, database string) (steps []step, _ error) {
+// streamOrders has a bridge stream a backlog of inserts.
+func (w *warehouseBench) streamOrders(ctx context.Context, source *testbed.MySQL, database string) (step, error) {
 	progress(fmt.Sprintf("%s: inserting %d rows", database, w.mysqlRows))
 	if err := source.Exec(ctx, "CREATE DATABASE "+database, "USE "+database, ordersTable); err != nil {
-		return nil, err
+		return step{}, err
 	}
-	for _, prefix := range []string{database, database + "-again"} {
-		topic := record.Topic(prefix, w.table, record.DefaultSuffix)
-		if _, err := w.admin.CreateTopic(ctx, partitions, 1, nil, topic); err != nil {
-			return nil, err
-		}
-		bridge, err := w.bed.NewTailrace(fmt.Sprintf(mysqlConfig, w.kafka.Bootstrap(), prefix, source.URL(), database))
-		if err == nil && prefix == database {
-			if err = bridge.Start(ctx); err == nil {
-				err = cmp.Or(bridge.AwaitLog(ctx, "a snapshot has ended"), stop(ctx, bridge), w.insertOrders(ctx, source, database, 0))
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		c, err := w.capture(ctx, source, topic, func() (*testbed.Process, error) {
-			err := bridge.Start(ctx)
-			return bridge.Process, err
-		})
-		if err != nil {
-			return nil, err
-		}
-		if steps = append(steps, step{c.rate, c.ownCPU, c.peak}); prefix == database {
-			// The capture's count has notices and markers in it, and the jobs need every row.
-			_, err = w.awaitCount(ctx, bridge, "tailrace_mysql_changes_total", float64(w.mysqlRows))
-		}
-		if err := cmp.Or(err, stop(ctx, bridge)); err != nil {
-			return nil, err
-		}
+	bridge, topic, err := w.newBridge(ctx, source, database, database)
+	if err == nil {
+		err = bridge.Start(ctx)
 	}
-	return steps, nil
+	if err == nil {
+		err = cmp.Or(bridge.AwaitLog(ctx, "a snapshot has ended"), stop(ctx, bridge), w.insertOrders(ctx, source, database, 0))
+	}
+	if err != nil {
+		return step{}, err
+	}
+	s, err := w.timeBridge(ctx, source, bridge, topic)
+	if err != nil {
+		return step{}, err
+	}
+	// The capture's count has notices and markers in it, and the jobs need every row.
+	_, err = w.awaitCount(ctx, bridge, "tailrace_mysql_changes_total", float64(w.mysqlRows))
+	return s, cmp.Or(err, stop(ctx, bridge))
+}
+
+// snapshotOrders has another bridge scan the same rows.
+func (w *warehouseBench) snapshotOrders(ctx context.Context, source *testbed.MySQL, database string) (step, error) {
+	bridge, topic, err := w.newBridge(ctx, source, database, database+"-again")
+	if err != nil {
+		return step{}, err
+	}
+	s, err := w.timeBridge(ctx, source, bridge, topic)
+	if err != nil {
+		return step{}, err
+	}
+	return s, stop(ctx, bridge)
+}
+
+func (w *warehouseBench) newBridge(ctx context.Context, source *testbed.MySQL, database, prefix string) (_ *testbed.Tailrace, topic string, _ error) {
+	topic = record.Topic(prefix, w.table, record.DefaultSuffix)
+	if _, err := w.admin.CreateTopic(ctx, partitions, 1, nil, topic); err != nil {
+		return nil, "", err
+	}
+	bridge, err := w.bed.NewTailrace(fmt.Sprintf(mysqlConfig, w.kafka.Bootstrap(), prefix, source.URL(), database))
+	return bridge, topic, err
+}
+
+func (w *warehouseBench) timeBridge(ctx context.Context, source *testbed.MySQL, bridge *testbed.Tailrace, topic string) (step, error) {
+	c, err := w.capture(ctx, source, topic, func() (*testbed.Process, error) {
+		err := bridge.Start(ctx)
+		return bridge.Process, err
+	})
+	return step{c.rate, c.ownCPU, c.peak}, err
 }
