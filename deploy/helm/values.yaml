@@ -68,7 +68,7 @@ services:
     disk: 5Gi
     resources: {requests: {cpu: 500m, memory: 384Mi}, limits: {memory: 1Gi}}
   replayer:
-    resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 512Mi}}
+    resources: {requests: {cpu: 250m, memory: 384Mi}, limits: {memory: 1Gi}}
   secondaryindex:
     resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 512Mi}}
   backup:
