@@ -95,7 +95,7 @@ func (s *soak) comparisons(ctx context.Context) ([]comparison, error) {
 	return all, nil
 }
 
-// awaitEqual waits for every comparison to pass, with every job at its topic's end, so that no duplicate is still to come.
+// awaitEqual waits for every comparison to pass with every job caught up. It takes two passes in a row, since a duplicate can come after the last change.
 func (s *soak) awaitEqual(ctx context.Context) error {
 	deadline := time.Now().Add(s.patience)
 	for _, source := range s.sources() {
@@ -107,7 +107,7 @@ func (s *soak) awaitEqual(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for told := time.Now(); ; {
+	for told, passes := time.Now(), 0; ; {
 		if err := s.alive(); err != nil {
 			return err
 		}
@@ -118,14 +118,17 @@ func (s *soak) awaitEqual(ctx context.Context) error {
 				failure = errors.Join(failure, c.run(ctx))
 			}
 		}
-		if failure == nil {
+		if passes++; failure != nil {
+			passes = 0
+		}
+		if passes == 2 {
 			return nil
 		}
-		if late {
+		if late && failure != nil {
 			status, err := s.command(ctx, "status")
 			return errors.Join(failure, err, errors.New(status))
 		}
-		if time.Since(told) > 30*time.Second {
+		if failure != nil && time.Since(told) > 30*time.Second {
 			say("  waiting: %v", failure)
 			told = time.Now()
 		}
@@ -145,6 +148,9 @@ func jsonLines[T any](text string, failure error) (all []T, _ error) {
 	return all, failure
 }
 
+// jobs are those of tailrace.yaml.
+const jobs = "rows recovery reporting audit second cache archive sent ordered written by-city by-status continuous large"
+
 // caughtUp names a job that has not recovered. Heartbeats keep some lag from ever being zero.
 func (c *cluster) caughtUp(ctx context.Context) error {
 	lines, err := jsonLines[struct {
@@ -152,10 +158,15 @@ func (c *cluster) caughtUp(ctx context.Context) error {
 		Delay                                 float64 `json:"delay_seconds"`
 		Workers, Lag                          int
 	}](c.command(ctx, "status", "--json"))
+	unseen := strings.Fields(jobs)
 	for _, task := range lines {
+		unseen = slices.DeleteFunc(unseen, func(job string) bool { return job == task.Job })
 		if task.Job != "" && (task.State != "running" || task.Workers != 2 || task.Lag > 100 || !slices.Contains([]string{"idle", "current"}, task.Pace)) {
 			err = errors.Join(err, fmt.Errorf("not caught up: %+v", task))
 		}
+	}
+	if len(unseen) > 0 {
+		err = errors.Join(err, fmt.Errorf("the status lacks %v", unseen))
 	}
 	return err
 }
