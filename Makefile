@@ -22,7 +22,7 @@ ENDPOINT1_JAR := bin/tailrace-endpoint-hbase1.jar
 ENDPOINT_SOURCES := pom.xml bridge/endpoint/pom.xml $(PROTOS) $(shell find bridge/endpoint/src -type f -not -path '*/test/*')
 TESTBED_JAR := internal/testbed/java/target/tailrace-testbed.jar
 
-.PHONY: build testbed demo test test-long fuzz soak bench lint generate clean bin/tailrace
+.PHONY: build testbed demo test test-long test-race fuzz soak bench lint generate clean bin/tailrace
 
 build: bin/tailrace $(ENDPOINT_JAR) $(ENDPOINT1_JAR)
 
@@ -64,6 +64,14 @@ test-long: testbed
 	go test -tags servers,long -count=1 -timeout 1h ./internal/e2e/deploy -run '^TestLong'
 	go test -race -skip NeedsNoAllocation ./...
 	go run ./internal/testbed/soak -for 2m -every 4s
+
+# Reports go to files, since tests kill processes and so never see their exit status.
+test-race: export GOFLAGS += -race
+test-race: testbed
+	@reports=$$(mktemp -d) && trap 'rm -rf "$$reports"' EXIT && export GORACE="log_path=$$reports/race" && failed=0; \
+	go test -tags servers -count=1 -timeout 1h -parallel 2 -p 1 ./internal/e2e ./internal/e2e/mysql ./internal/e2e/targets || failed=1; \
+	go run ./internal/testbed/soak -for 2m -every 4s || failed=1; \
+	if grep --recursive --no-filename '' "$$reports"; then failed=1; fi; exit $$failed
 
 # Each fuzz test in turn, by count, since Go can take the end of a time limit for a failure. `make test` runs only their seeds.
 FUZZ_RUNS ?= 300000
