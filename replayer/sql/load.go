@@ -55,8 +55,10 @@ func (t *table) Load(ctx context.Context, rows []*flat.Row, moves []flat.Move) e
 		}
 		return nil
 	}
-	if len(rows) > 0 {
+	if slices.ContainsFunc(groups, func(g *group) bool { return g.schema != nil }) {
 		return t.write(ctx, work)
+	} else if len(rows) > 0 {
+		return t.writeOwn(ctx, work)
 	}
 	// Whatever is wrong with the table, a reload must get as far as its snapshot.
 	if t.state == nil {

@@ -45,7 +45,7 @@ func (t *table) reconcile(ctx context.Context, c *flat.Change) error {
 	var refused error
 	err := t.transact(ctx, t.name, true, func(db session) (err error) {
 		next, err = t.alter(ctx, db, c)
-		if _, noted := errors.AsType[refusal](err); noted {
+		if isRefusal(err) { // The state may have noted it, which must be committed.
 			refused = fmt.Errorf("store %s: %w", t.store.name, err)
 			return nil
 		} else if err == nil {
@@ -59,8 +59,13 @@ func (t *table) reconcile(ctx context.Context, c *flat.Change) error {
 	return err
 }
 
-// A refusal is of a change that the state has noted.
+// A refusal says that the table's columns cannot be made to fit.
 type refusal struct{ error }
+
+func isRefusal(err error) bool {
+	_, is := errors.AsType[refusal](err)
+	return is
+}
 
 func (t *table) alter(ctx context.Context, db session, c *flat.Change) (*state, error) {
 	before, err := t.readState(ctx, db, nil)
@@ -96,8 +101,11 @@ func (t *table) alter(ctx context.Context, db session, c *flat.Change) (*state, 
 		before.Refused, before.Revision = c, after.Revision
 		return nil, cmp.Or(t.saveState(ctx, db, before), error(refusal{err}))
 	}
-	if err != nil || c == nil && p.create == "" && !p.alters() {
-		return before, err
+	if err != nil {
+		return nil, refusal{err}
+	}
+	if c == nil && p.create == "" && !p.alters() {
+		return before, nil
 	}
 	if c != nil {
 		after.Changes[len(after.Changes)-1].Break = p.broken && t.mode != history && before.latest(c.Shard) != nil
@@ -153,7 +161,7 @@ func (t *table) write(ctx context.Context, use func(session) error) error {
 			return err
 		}
 		if s.Refused != nil {
-			return errors.New("another partition has come to a change of columns that the copy cannot follow")
+			return refusal{errors.New("another partition has come to a change of columns that the copy cannot follow")}
 		}
 		return use(db)
 	})
@@ -163,9 +171,27 @@ func (t *table) write(ctx context.Context, use func(session) error) error {
 	return err
 }
 
+// writeOwn is write for work on Tailrace's own columns. It goes on though the others do not fit,
+// since a reload can meet a truncation or another snapshot's end before its own snapshot.
+func (t *table) writeOwn(ctx context.Context, use func(session) error) error {
+	if err := t.write(ctx, use); !isRefusal(err) {
+		return err
+	}
+	defer func() { t.state = nil }()
+	return t.transact(ctx, t.name, false, func(db session) (err error) {
+		if t.state, err = t.readState(ctx, db, nil); err != nil {
+			return err
+		}
+		if t.have, err = db.describe(ctx, t.name); err != nil {
+			return err
+		}
+		return use(db)
+	})
+}
+
 func (t *table) Clear(ctx context.Context, c *flat.Clear) error {
 	tooMany := false
-	err := t.write(ctx, func(db session) error {
+	err := t.writeOwn(ctx, func(db session) error {
 		if t.have == nil || len(t.state.Changes) == 0 {
 			return nil
 		}

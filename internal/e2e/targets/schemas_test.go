@@ -181,3 +181,27 @@ func TestAReloadGoesPastARefusedChangeThatWasTakenBack(t *testing.T) {
 	tr.command("reload", "DB-pg")
 	tr.awaitEqual("t")
 }
+
+func TestANewGenerationMayBeginWithATruncationThoughAChangeWasRefused(t *testing.T) {
+	t.Parallel()
+	log := toPostgres.with("log", "mode: history")
+	tr := newTrial(t, []*target{toPostgres, log}, "CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(6,2))", "INSERT INTO t VALUES (1, 1.25)").start()
+	const ops = "SELECT string_agg(DISTINCT _tailrace_op, ' ') AS ops FROM COPY.t WHERE _tailrace_op IN ('snapshot', 'truncate', 'insert')"
+	tr.awaitRows(toPostgres, "t", tr.source("SELECT * FROM DB.t"))
+	tr.awaitQuery(log, ops, row{"ops": "snapshot"})
+	tr.exec("ALTER TABLE t MODIFY v DOUBLE")
+	for _, to := range tr.targets {
+		tr.awaitTrouble(to, "t", "column v is now double")
+	}
+	tr.exec("ALTER TABLE t MODIFY v DECIMAL(6,2)", "INSERT INTO t VALUES (2, 0.5)")
+	tr.command("tail", "DB.t", "--from", "start", "--row", "2", "--limit", "1")
+	for _, to := range tr.targets {
+		tr.command("rewind", "DB-"+to.name, "--to", "latest")
+	}
+	tr.exec("TRUNCATE t")
+	tr.awaitRows(toPostgres, "t", nil)
+	tr.awaitQuery(log, ops, row{"ops": "snapshot truncate"})
+	tr.exec("INSERT INTO t VALUES (3, 0.75)")
+	tr.awaitRows(toPostgres, "t", tr.source("SELECT * FROM DB.t"))
+	tr.awaitQuery(log, ops, row{"ops": "insert snapshot truncate"})
+}
