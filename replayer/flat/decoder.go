@@ -182,6 +182,11 @@ func (d *Decoder) Decode(ctx context.Context, batch consumers.Batch) ([]Event, e
 }
 
 func (d *Decoder) decode(ctx context.Context, m consumers.Message, partitions int32, e *Event) (_ outcome, err error) {
+	if m.Notice.GetSnapshotEnd() != nil && !d.Restoring {
+		if within, err := d.BeganWithin(ctx, d.Table, m); within || err != nil {
+			return noticed, err
+		}
+	}
 	if m.Form == pb.Form_FORM_NOTICE {
 		if err := d.notice(m, partitions, e); err != nil {
 			return noticed, err

@@ -81,6 +81,11 @@ func (c *replica) sqlNotice(ctx context.Context, m consumers.Message, partitions
 		stale.inferred = m.Mysql.File == "" // It is not from the binlog.
 		return c.await(ctx, stale)
 	case *pb.Notice_SnapshotEnd:
+		if !c.restoring {
+			if within, err := c.job.BeganWithin(ctx, c.source, m); within || err != nil {
+				return err
+			}
+		}
 		stale.below, stale.inferred, stale.rows = int64(kind.SnapshotEnd.SinceVersion)+1, true, int64(kind.SnapshotEnd.Rows)
 		return c.await(ctx, stale)
 	case *pb.Notice_SchemaChange:

@@ -3,6 +3,7 @@
 package targets
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -226,6 +227,33 @@ func TestVerifyAndReloadMendACopy(t *testing.T) {
 	}
 	tr.command("reload", "DB-hash", "--force")
 	tr.awaitRows(toHash, "t", nil)
+}
+
+func TestARewindIntoASnapshotRemovesNoRows(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, []*target{toPostgres, toHash}, "CREATE TABLE t (id INT PRIMARY KEY, v INT)", "INSERT INTO t SELECT n, 0 FROM "+numbers(300)).start()
+	tr.awaitEqual("t")
+	for _, to := range tr.targets {
+		tr.command("pause", "DB-"+to.name)
+	}
+	scans := func() int {
+		return strings.Count(tr.command("tail", "DB.t", "--from", "start", "--until", "end", "--row", "1", "--json"), `"row":"1"`)
+	}
+	earlier := scans()
+	tr.command("snapshot", "DB.t", "--rate", "1", "--detach")
+	tr.await(func() error {
+		if scans() == earlier {
+			return errors.New("the first row has yet to be scanned again")
+		}
+		return nil
+	})
+	for _, to := range tr.targets {
+		tr.command("rewind", "DB-"+to.name, "--to", "latest")
+		tr.command("resume", "DB-"+to.name)
+	}
+	tr.command("snapshot", "DB.t", "--rate", "100000")
+	tr.exec("UPDATE t SET v = 1 WHERE id > 250") // These follow its end on every partition.
+	tr.awaitEqual("t")
 }
 
 // Its first generation has the same number, and the offsets begin again.
