@@ -279,7 +279,7 @@ func (t *table) Exists(ctx context.Context) (bool, error) {
 }
 
 func (t *table) Check(ctx context.Context, _ []*flat.Schema, report *check.Report) {
-	if _, err := t.Exists(ctx); !report.Failed(err) {
+	if _, _, err := t.Marks(ctx, flat.Epoch{}); !report.Failed(err) { // Any epoch will do to learn their format.
 		report.Add(check.OK, "it is copied to the keys "+t.rows+"KEY")
 	}
 }
