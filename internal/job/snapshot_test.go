@@ -1,6 +1,7 @@
 package job
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -19,40 +20,64 @@ import (
 	"github.com/tailrace/tailrace/proto/record"
 )
 
-func TestAGenerationKnowsWhetherItBeganWithinASnapshot(t *testing.T) {
+// In these tests, a snapshot of the shard east begins after this version.
+const since = 100
+
+func image(shard, snapshot string, version uint64) *pb.Record {
+	return &pb.Record{Form: pb.Form_FORM_IMAGE, Op: pb.Op_OP_INSERT, SnapshotId: snapshot, Version: version, Mysql: &pb.MySQLOrigin{Shard: shard}}
+}
+
+func start(id string) *pb.Record {
+	r := image("east", id, since+1)
+	r.Form, r.Notice = pb.Form_FORM_NOTICE, &pb.Notice{Kind: &pb.Notice_SnapshotStart{SnapshotStart: new(pb.SnapshotStart)}}
+	return r
+}
+
+// published puts records and a snapshot's end on a topic, each committed in the microsecond of its offset.
+func published(t *testing.T, id string, records ...*pb.Record) (_ *fake.Kafka, within func(control.Plan) bool) {
 	ctx, broker := fake.Context(t), fake.StartKafka(t, kfake.SeedTopics(1, "t"))
-	change := func(snapshot string) *pb.Record {
-		return &pb.Record{Form: pb.Form_FORM_IMAGE, Op: pb.Op_OP_INSERT, SnapshotId: snapshot}
-	}
-	const start = 3
-	records := []*pb.Record{
-		change(""), change(""),
-		change(""), // of another store, and so past the snapshot's version already
-		start:      {Form: pb.Form_FORM_NOTICE, SnapshotId: "1", Notice: &pb.Notice{Kind: &pb.Notice_SnapshotStart{SnapshotStart: new(pb.SnapshotStart)}}},
-		change(""), change("1"), change(""),
-		{Form: pb.Form_FORM_NOTICE, SnapshotId: "1", Notice: &pb.Notice{Kind: &pb.Notice_SnapshotEnd{SnapshotEnd: &pb.SnapshotEnd{SinceVersion: 101}}}},
-	}
-	client := broker.Client()
-	for i, r := range records {
-		r.FormatVersion, r.Version, r.CommitTimeMicros = record.FormatVersion, uint64(100+i), int64(100+i)
+	end, client := start(id), broker.Client()
+	end.Notice.Kind = &pb.Notice_SnapshotEnd{SnapshotEnd: &pb.SnapshotEnd{SinceVersion: since}}
+	for i, r := range append(records, end) {
+		r.FormatVersion, r.CommitTimeMicros = record.FormatVersion, int64(i)
 		value, err := r.MarshalVT()
 		require.NoError(t, err)
 		require.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: "t", Value: value}).FirstErr())
 	}
-	j, end := Job{Surroundings: Surroundings{Brokers: kafka.Config{Brokers: []setting.Address{setting.Address(broker.ListenAddrs()[0])}}}}, consumers.Message{Record: records[len(records)-1], Offset: int64(len(records) - 1)}
-	within := func(offset int, since time.Time) bool {
-		within, err := j.beganWithin(ctx, control.Plan{Topic: "t", Offsets: []int64{int64(offset)}, Since: since}, end)
+	j := Job{Surroundings: Surroundings{Brokers: kafka.Config{Brokers: []setting.Address{setting.Address(broker.ListenAddrs()[0])}}}}
+	return broker, func(plan control.Plan) bool {
+		plan.Topic = "t"
+		within, err := j.beganWithin(ctx, plan, consumers.Message{Record: end, Offset: int64(len(records))})
 		require.NoError(t, err)
 		return within
 	}
-	for first, r := range records {
-		assert.Equal(t, first > start, within(first, time.Time{}), "from offset %d", first)
-		assert.Equal(t, first > start, within(0, time.UnixMicro(r.CommitTimeMicros)), "from the time of offset %d", first)
-	}
+}
 
-	expired := kadm.Offsets{}
-	expired.AddOffset("t", 0, start+1, -1)
-	_, err := broker.Admin.DeleteRecords(ctx, expired)
-	require.NoError(t, err)
-	assert.False(t, within(1, time.Time{}), "the start has been read, and has expired since")
+func from(offset int64) control.Plan { return control.Plan{Offsets: []int64{offset}} }
+
+func TestAGenerationKnowsWhetherItBeganWithinASnapshot(t *testing.T) {
+	const started, ended = 3, 8
+	broker, within := published(t, "1", image("east", "", since-1), image("east", "", since), image("west", "", since+50),
+		start("1"), image("west", "", since-50), image("east", "", since+2), image("east", "1", since+3), image("east", "", since+4))
+	for first := range int64(ended + 1) {
+		assert.Equal(t, first > started, within(from(first)), "from offset %d", first)
+		assert.Equal(t, first > started, within(control.Plan{Offsets: []int64{0}, Since: time.UnixMicro(first)}), "from the time of offset %d", first)
+	}
+	for _, kept := range []int64{1, started, started + 1} {
+		expired := kadm.Offsets{}
+		expired.AddOffset("t", 0, kept, -1)
+		_, err := broker.Admin.DeleteRecords(t.Context(), expired)
+		require.NoError(t, err)
+		assert.Equal(t, kept > started, within(from(0)), "with %d expired", kept)
+	}
+}
+
+func TestTheSearchForASnapshotsStartIsBounded(t *testing.T) {
+	large := image("west", "", since)
+	large.Row = make([]byte, 512<<10)
+	others := slices.Repeat([]*pb.Record{large}, searchBytes/len(large.Row))
+	_, within := published(t, "copy/east-1", slices.Concat([]*pb.Record{image("east", "copy/1", since+2)}, others)...)
+	assert.True(t, within(from(0)), "a merging flow's row has the plain id")
+	assert.False(t, within(from(1)))
+	assert.True(t, within(from(3)))
 }
