@@ -1,6 +1,8 @@
 package io.tailrace.hbase;
 
+import java.util.List;
 import org.apache.hadoop.hbase.replication.BaseReplicationEndpoint;
+import org.apache.hadoop.hbase.wal.WAL;
 
 /**
  * What an endpoint is to HBase 1. Its superclass extends HBase's own Guava, so no method here or
@@ -11,4 +13,7 @@ abstract class EndpointBase extends BaseReplicationEndpoint {
   final String peerId() {
     return ctx.getReplicationPeer().getId();
   }
+
+  /** Only HBase 2 needs anything done before a batch. */
+  final void prepareFor(List<WAL.Entry> entries) {}
 }

@@ -1,12 +1,36 @@
 package io.tailrace.hbase;
 
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.replication.BaseReplicationEndpoint;
 import org.apache.hadoop.hbase.replication.WALEntryFilter;
+import org.apache.hadoop.hbase.wal.WAL;
 
 /** What an endpoint is to HBase 2. */
 abstract class EndpointBase extends BaseReplicationEndpoint {
+  private final Set<TableName> metered = new HashSet<>();
+
   final String peerId() {
     return ctx.getPeerId();
+  }
+
+  /**
+   * Has HBase make each table's metrics now, in one thread at a time. It would after the batch, in
+   * a HashMap that all WAL groups share. The thread that loses that race saves its position again,
+   * and if that was the end of a dead server's WAL, the RegionServer aborts.
+   */
+  final void prepareFor(List<WAL.Entry> entries) {
+    synchronized (metered) {
+      for (WAL.Entry entry : entries) {
+        TableName table = entry.getKey().getTableName();
+        if (!metered.contains(table)) {
+          ctx.getMetrics().setAgeOfLastShippedOpByTable(entry.getKey().getWriteTime(), table.getNameAsString());
+          metered.add(table);
+        }
+      }
+    }
   }
 
   @Override

@@ -68,6 +68,7 @@ public final class TailraceEndpoint extends EndpointBase {
     if (bridge == null) {
       return false;
     }
+    prepareFor(batch.getEntries());
     Batch.Builder described =
         Batch.newBuilder()
             .setPeerId(peerId())

@@ -38,6 +38,7 @@ import org.apache.hadoop.hbase.replication.ReplicationEndpoint;
 import org.apache.hadoop.hbase.replication.ReplicationPeerConfig;
 import org.apache.hadoop.hbase.replication.ReplicationPeerConfigBuilder;
 import org.apache.hadoop.hbase.replication.ReplicationPeerImpl;
+import org.apache.hadoop.hbase.replication.regionserver.MetricsSource;
 import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.hadoop.hbase.wal.WAL;
 import org.apache.hadoop.hbase.wal.WALEdit;
@@ -108,6 +109,7 @@ class TailraceEndpointTest {
   }
 
   private final List<Server> servers = new ArrayList<>();
+  private final MetricsSource metrics = new MetricsSource("1");
   private final TailraceEndpoint endpoint = new TailraceEndpoint();
 
   @AfterEach
@@ -123,7 +125,7 @@ class TailraceEndpointTest {
     }
     endpoint.init(
         new ReplicationEndpoint.Context(
-            null, null, null, "1", new UUID(1, 2), new ReplicationPeerImpl(null, "1", true, peer.build()), null, null, null));
+            null, null, null, "1", new UUID(1, 2), new ReplicationPeerImpl(null, "1", true, peer.build()), metrics, null, null));
     endpoint.start();
     endpoint.awaitRunning();
   }
@@ -226,6 +228,15 @@ class TailraceEndpointTest {
     deaf.called.await();
     endpoint.stop();
     assertFalse(shipped.get());
+  }
+
+  @Test
+  void hbasesShippersNeedNotRaceToMakeATablesMetrics() throws IOException {
+    start("bridge.addresses", new FakeBridge(Manner.HONEST).address);
+    ReplicationEndpoint.ReplicateContext batch = batchOf(1);
+    ship(batch);
+    String table = batch.getEntries().get(0).getKey().getTableName().getNameAsString();
+    assertEquals(Collections.singleton(table), metrics.getSingleSourceSourceByTable().keySet());
   }
 
   @Test
