@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tailrace/tailrace/internal/parts"
 	"github.com/tailrace/tailrace/internal/testbed/fake"
@@ -164,18 +165,21 @@ func TestAnotherTablesRecordStops(t *testing.T) {
 
 func TestOffsetsLostToRetentionStop(t *testing.T) {
 	f := newFixture(t)
+	deleted := make(chan struct{})
+	f.kafka.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
+		f.kafka.SleepControl(func() { <-deleted })
+		return nil, nil, false
+	})
 	r := f.reader(Bound{}, Bound{})
-	f.produce(change("wal", 1, "a", 1))
-	r.client.PauseFetchTopics(topic)
-	f.produce(change("wal", 2, "b", 1), change("wal", 3, "c", 1))
+	f.produce(change("wal", 1, "a", 1), change("wal", 2, "b", 1), change("wal", 3, "c", 1))
 	var cut kadm.Offsets
 	cut.AddOffset(topic, 0, 3, -1)
 	_, err := f.kafka.Admin.DeleteRecords(f.ctx, cut)
 	require.NoError(t, err)
 	f.produce(change("wal", 4, "d", 1))
-	r.client.ResumeFetchTopics(topic)
+	close(deleted)
 	rows, err := f.rows(r)
-	assert.NotContains(t, rows, "d")
+	assert.Empty(t, rows)
 	assert.ErrorIs(t, err, ErrOffsetsLost)
 }
 
