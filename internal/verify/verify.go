@@ -135,11 +135,11 @@ func New(pair Pair, options Options) *Comparison {
 func (c *Comparison) Totals() Totals {
 	t := Totals{Rows: c.rows.Load(), Differing: c.differing.Load(), Repaired: c.repaired.Load(), Busy: c.busy.Load()}
 	settled := 0
-	for i := range slices.Backward(c.ranges) {
-		if next, left := c.ranges[i].undecided(); left {
-			t.Next = next
-		} else {
+	for i := range c.ranges { // An iterator would copy each range without its lock.
+		if next, left := c.ranges[i].undecided(); !left {
 			settled++
+		} else if settled == i {
+			t.Next = next
 		}
 	}
 	if c.pair.Unsorted {
