@@ -135,7 +135,7 @@ func (f *rowFlow) checkSource(ctx context.Context, t catalog.Table, report *chec
 	if err != nil {
 		return err
 	}
-	plan, err := f.planOf(ctx, t.Name)
+	plan, err := f.job.Plan(ctx, t.Name)
 	if err != nil {
 		return f.job.Brokers.Unreachable(err)
 	}

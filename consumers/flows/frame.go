@@ -64,7 +64,7 @@ func (e *errand) open(ctx context.Context, p *publisher) (err error) {
 	if err := p.open(ctx, p.client); err != nil || f.Lines == nil {
 		return err
 	}
-	plan, err := f.planOf(ctx, f.Lines.Topic)
+	plan, err := f.job.Plan(ctx, f.Lines.Topic)
 	if err == nil && plan.Destination != f.destination(f.logTable()) {
 		err = errNotBegun
 	}

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -90,9 +88,8 @@ func (c *call) announce(ctx context.Context, at *pb.Record, snapshot string, v *
 		FormatVersion: record.FormatVersion, Form: pb.Form_FORM_NOTICE, Table: c.flow.name, Notice: notice, SnapshotId: snapshot,
 		CommitTimeMicros: at.CommitTimeMicros, Version: cmp.Or(at.Version, uint64(c.state.Now().UnixMicro())), Mysql: c.originOf(at, new(pb.MySQLOrigin)),
 	}
-	if snapshot != "" && c.shard != "" { // The snapshot of the whole table has the plain id.
-		own := strings.IndexByte(snapshot, '/') + 1 // Its start says who has asked, and its end for which generation.
-		out.SnapshotId = snapshot[:own] + url.PathEscape(c.shard) + "-" + snapshot[own:]
+	if snapshot != "" && c.shard != "" {
+		out.SnapshotId = control.ShareOf(snapshot, c.shard)
 	}
 	if v != nil {
 		out.SchemaVersion = v.number

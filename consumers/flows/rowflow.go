@@ -83,18 +83,6 @@ func (f *rowFlow) topicOf(t catalog.Table) string {
 	return t.ImagesTopic()
 }
 
-// planOf returns the zero Plan if the flow has not begun a table.
-func (f *rowFlow) planOf(ctx context.Context, table string) (control.Plan, error) {
-	board, err := f.job.SyncedBoard(ctx)
-	if errors.Is(err, control.ErrNoJobs) {
-		return control.Plan{}, nil
-	} else if err != nil {
-		return control.Plan{}, err
-	}
-	desired, err := board.Desired(control.Task{Job: f.name, Table: table})
-	return *cmp.Or(desired.Plan, new(control.Plan)), err
-}
-
 func (f *rowFlow) run(ctx context.Context) error {
 	defer f.closeJoins()
 	config, err := f.job.ProcessorConfig()
@@ -142,7 +130,7 @@ func (f *rowFlow) prepare(ctx context.Context, lease consumers.Lease) error {
 	if err != nil {
 		return err
 	}
-	plan, err := f.planOf(ctx, t.Name)
+	plan, err := f.job.Plan(ctx, t.Name)
 	if err != nil || plan.Generation != lease.Generation {
 		return cmp.Or(err, errors.New("the flow has been rewound meanwhile"))
 	}

@@ -140,7 +140,7 @@ func (c Config) Schemas(ctx context.Context, around job.Surroundings, t catalog.
 		return nil, err
 	}
 	for _, from := range tables {
-		plan, err := f.planOf(ctx, from.Name)
+		plan, err := f.job.Plan(ctx, from.Name)
 		if err != nil {
 			return nil, err
 		}

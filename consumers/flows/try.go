@@ -171,7 +171,7 @@ func (f *rowFlow) tryOn(ctx context.Context, sample Sample, tables []catalog.Tab
 	for i := 0; i < len(trials) && err == nil; i++ {
 		t := &trials[i]
 		if m == nil || m.source.Name != t.Table.Name {
-			plan, planErr := f.planOf(ctx, t.Table.Name)
+			plan, planErr := f.job.Plan(ctx, t.Table.Name)
 			m, err = f.makerFor(f.sourceOf(t.Table, plan)), cmp.Or(f.fits(t.Table), planErr)
 			m.discreet = m.discreet && sample.discreet
 		}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"net/url"
 	"strconv"
 	"strings"
 )
@@ -30,4 +31,15 @@ func PassedOn(flow string, generation int64, id string) (_ string, passed bool) 
 	id, ours := strings.CutPrefix(id, flow+relayMark)
 	id, current := strings.CutSuffix(id, relayMark+strconv.FormatInt(generation, 10))
 	return strings.TrimPrefix(id, "/"), ours && current
+}
+
+// ShareOf returns what the notices of one table call a snapshot, in a flow that merges tables. The rows, and the notices of the whole, have the plain id.
+func ShareOf(id, shard string) string {
+	own := strings.IndexByte(id, '/') + 1 // An id's start says who has asked, and its end for which generation.
+	return id[:own] + url.PathEscape(shard) + "-" + id[own:]
+}
+
+// IsShareOf reports whether ShareOf could have made one id from another.
+func IsShareOf(share, id string) bool {
+	return strings.HasSuffix(share, "-"+id[strings.IndexByte(id, '/')+1:])
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -128,4 +129,33 @@ merged  extra    "s1/shop.t"/b  (repaired)
 copy, merged: 3 rows compared, 3 different, 3 repaired
 `, c.run("verify", "copy", "--repair"))
 	c.awaitRows(row("s0", "b"), row("s1", "B"))
+}
+
+func TestARewindIntoASnapshotRemovesNoRowsFromHBase(t *testing.T) {
+	t.Parallel()
+	var values, want []string
+	for i := range 60 {
+		values, want = append(values, fmt.Sprintf("('%02d')", i)), append(want, fmt.Sprintf("%02d id=%02[1]d", i))
+	}
+	c := startImages(t, "shop.rewound", 1, []string{
+		"CREATE TABLE rewound (id VARCHAR(9) PRIMARY KEY)", "INSERT INTO rewound VALUES " + strings.Join(values[:40], ", "),
+	}, "shop.rewound: {store: s0}")
+	c.awaitRows(want[:40]...)
+	c.run("pause", "copy")
+	scans := func() int {
+		return strings.Count(c.run("tail", c.table, "--from", "start", "--until", "end", "--row", "00", "--json"), `"row":"00"`)
+	}
+	earlier := scans()
+	c.run("snapshot", c.table, "--rate", "1", "--detach")
+	c.settling(func() error {
+		if scans() == earlier {
+			return errors.New("the first row has yet to be scanned again")
+		}
+		return nil
+	})
+	c.run("rewind", "copy", "--to", "latest")
+	c.run("resume", "copy")
+	c.run("snapshot", c.table, "--rate", "100000")
+	c.exec("INSERT INTO rewound VALUES " + strings.Join(values[40:], ", ")) // These follow its end on every partition.
+	c.awaitRows(want...)
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,6 +130,18 @@ func (j Job) Spare(ctx context.Context, table string, partition int32) error {
 	return j.tell(ctx, func(board *control.Board) error {
 		return board.SetReloading(ctx, control.Task{Job: j.Name, Table: table}, true)
 	})
+}
+
+// Plan returns that of a table's present generation, or the zero Plan if the job has not begun the table.
+func (j Job) Plan(ctx context.Context, table string) (control.Plan, error) {
+	board, err := j.SyncedBoard(ctx)
+	if errors.Is(err, control.ErrNoJobs) {
+		return control.Plan{}, nil
+	} else if err != nil {
+		return control.Plan{}, err
+	}
+	desired, err := board.Desired(control.Task{Job: j.Name, Table: table})
+	return *cmp.Or(desired.Plan, new(control.Plan)), err
 }
 
 // Committed returns the offsets that Kafka has for a generation of a table.

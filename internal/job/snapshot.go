@@ -1,9 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/tailrace/tailrace/proto/record"
 )
 
-// searchBytes bounds the search for a snapshot's start. One that has no record among so many was not running.
+// searchBytes keeps the search for a snapshot's start within a handler's time.
 const searchBytes = 32 << 20
 
 // BeganWithin reports whether the table's generation began after the start of the snapshot of images that a notice ends.
@@ -23,23 +24,22 @@ func (j Job) BeganWithin(ctx context.Context, t catalog.Table, end consumers.Mes
 	if end.Notice.GetSnapshotEnd().GetSinceVersion() == 0 { // It removes nothing.
 		return false, nil
 	}
-	board, err := j.SyncedBoard(ctx)
-	if err != nil {
-		return false, err
-	}
-	task := control.Task{Job: j.Name, Table: t.Name}
-	desired, err := board.Desired(task)
-	switch plan := desired.Plan; {
+	plan, err := j.Plan(ctx, t.Name)
+	switch {
 	case err != nil:
 		return false, err
-	case plan == nil || int(end.Partition) >= len(plan.Offsets):
+	case int(end.Partition) >= len(plan.Offsets):
 		return false, consumers.ErrMoved
-	case end.SnapshotId == task.SnapshotID(plan.Generation):
+	case end.SnapshotId == (control.Task{Job: j.Name, Table: t.Name}).SnapshotID(plan.Generation):
 		return false, nil
 	}
-	within, err := j.beganWithin(ctx, *desired.Plan, end)
+	within, err := j.beganWithin(ctx, plan, end)
 	if err != nil {
 		return false, fmt.Errorf("look for the start of snapshot %s: %w", end.SnapshotId, err)
+	}
+	if within {
+		j.Log.Info("the job began after a snapshot did, so that snapshot's end removes no rows; `tailrace reload` would",
+			"job", j.Name, "table", t.Name, "snapshot", end.SnapshotId, "partition", end.Partition)
 	}
 	return within, nil
 }
@@ -59,7 +59,7 @@ func (j Job) beganWithin(ctx context.Context, plan control.Plan, end consumers.M
 		}
 		from = max(from, published[end.Partition])
 	}
-	within, left := true, searchBytes
+	within, left, began := true, searchBytes, time.Time{}
 	err = scanner.Read(ctx, int(end.Partition), from, end.Offset, func(kr *kgo.Record) (more bool) {
 		r, _ := record.Decode(kr.Value) // The job has reported one that is damaged.
 		given := plan.Since.IsZero() || r.GetCommitTimeMicros() >= plan.Since.UnixMicro()
@@ -67,18 +67,25 @@ func (j Job) beganWithin(ctx context.Context, plan control.Plan, end consumers.M
 			within = !given || r.Notice.GetSnapshotStart() == nil
 			return false
 		}
-		left -= len(kr.Value)
-		within = left > 0 && (!given || !isBefore(r, end.Record))
-		return within
+		if given && isBefore(r, end.Record) {
+			within = false
+			return false
+		}
+		began = cmp.Or(began, kr.Timestamp)
+		if left -= len(kr.Value); left > 0 {
+			return true
+		}
+		// The snapshot is held back, or its shard is quiet. Versions follow the clock, which now has to decide.
+		within = began.UnixMicro() > int64(end.Notice.GetSnapshotEnd().SinceVersion)
+		return false
 	})
 	return within, err
 }
 
-// isOf reports whether a record belongs to the snapshot that ends. A flow that merges tables puts the shard in the id of its notices alone.
+// isOf reports whether a record belongs to the snapshot that ends.
 func isOf(r, end *pb.Record) bool {
 	id, shard := r.GetSnapshotId(), end.Mysql.GetShard()
-	number := id[strings.IndexByte(id, '/')+1:]
-	return id == end.SnapshotId || id != "" && shard != "" && r.Mysql.GetShard() == shard && strings.HasSuffix(end.SnapshotId, "-"+number)
+	return id == end.SnapshotId || id != "" && shard != "" && r.Mysql.GetShard() == shard && control.IsShareOf(end.SnapshotId, id)
 }
 
 // isBefore reports whether a record's version shows it to come before the start. Shards have versions of their own.

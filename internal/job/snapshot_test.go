@@ -21,7 +21,7 @@ import (
 )
 
 // In these tests, a snapshot of the shard east begins after this version.
-const since = 100
+const since = 1000
 
 func image(shard, snapshot string, version uint64) *pb.Record {
 	return &pb.Record{Form: pb.Form_FORM_IMAGE, Op: pb.Op_OP_INSERT, SnapshotId: snapshot, Version: version, Mysql: &pb.MySQLOrigin{Shard: shard}}
@@ -33,7 +33,7 @@ func start(id string) *pb.Record {
 	return r
 }
 
-// published puts records and a snapshot's end on a topic, each committed in the microsecond of its offset.
+// published puts records and a snapshot's end on a topic, each committed in the microsecond of its offset and published in that millisecond.
 func published(t *testing.T, id string, records ...*pb.Record) (_ *fake.Kafka, within func(control.Plan) bool) {
 	ctx, broker := fake.Context(t), fake.StartKafka(t, kfake.SeedTopics(1, "t"))
 	end, client := start(id), broker.Client()
@@ -42,7 +42,7 @@ func published(t *testing.T, id string, records ...*pb.Record) (_ *fake.Kafka, w
 		r.FormatVersion, r.CommitTimeMicros = record.FormatVersion, int64(i)
 		value, err := r.MarshalVT()
 		require.NoError(t, err)
-		require.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: "t", Value: value}).FirstErr())
+		require.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: "t", Value: value, Timestamp: time.UnixMilli(int64(i))}).FirstErr())
 	}
 	j := Job{Surroundings: Surroundings{Brokers: kafka.Config{Brokers: []setting.Address{setting.Address(broker.ListenAddrs()[0])}}}}
 	return broker, func(plan control.Plan) bool {
@@ -72,12 +72,21 @@ func TestAGenerationKnowsWhetherItBeganWithinASnapshot(t *testing.T) {
 	}
 }
 
-func TestTheSearchForASnapshotsStartIsBounded(t *testing.T) {
+// crowd is more of another shard's changes than a search reads.
+func crowd() []*pb.Record {
 	large := image("west", "", since)
 	large.Row = make([]byte, 512<<10)
-	others := slices.Repeat([]*pb.Record{large}, searchBytes/len(large.Row))
-	_, within := published(t, "copy/east-1", slices.Concat([]*pb.Record{image("east", "copy/1", since+2)}, others)...)
-	assert.True(t, within(from(0)), "a merging flow's row has the plain id")
+	return slices.Repeat([]*pb.Record{large}, searchBytes/len(large.Row)+4)
+}
+
+func TestTheClockDecidesWhenASearchMeetsNothingOfTheSnapshot(t *testing.T) {
+	_, within := published(t, "1", crowd()...)
+	assert.False(t, within(from(1)), "published by the time of the snapshot")
+	assert.True(t, within(from(2)), "published after it")
+}
+
+func TestARowOfAMergingFlowBelongsToItsShardsSnapshot(t *testing.T) {
+	_, within := published(t, control.ShareOf("copy/1", "east"), slices.Concat([]*pb.Record{image("east", "copy/1", since+2)}, crowd())...)
+	assert.True(t, within(from(0)))
 	assert.False(t, within(from(1)))
-	assert.True(t, within(from(3)))
 }

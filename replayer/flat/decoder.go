@@ -13,7 +13,6 @@ import (
 
 	"github.com/tailrace/tailrace/consumers"
 	"github.com/tailrace/tailrace/internal/catalog"
-	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/expr"
 	"github.com/tailrace/tailrace/internal/verify"
 	pb "github.com/tailrace/tailrace/proto"
@@ -125,15 +124,11 @@ func (d *Decoder) logRefresh(why string) {
 
 // Plan returns the table's present epoch, and how many partitions that has.
 func (d *Decoder) Plan(ctx context.Context) (_ Epoch, partitions int32, _ error) {
-	board, err := d.SyncedBoard(ctx)
-	if err != nil {
-		return Epoch{}, 0, err
-	}
-	desired, err := board.Desired(control.Task{Job: d.Job.Name, Table: d.Table.Name})
-	if err != nil || desired.Plan == nil || desired.Plan.Offsets == nil {
+	plan, err := d.Job.Plan(ctx, d.Table.Name)
+	if err != nil || plan.Offsets == nil {
 		return Epoch{}, 0, cmp.Or(err, errors.New("the job has yet to begin the table; start it first"))
 	}
-	return Epoch{desired.Plan.Generation, hex.EncodeToString(desired.Plan.TopicID)}, int32(len(desired.Plan.Offsets)), nil
+	return Epoch{plan.Generation, hex.EncodeToString(plan.TopicID)}, int32(len(plan.Offsets)), nil
 }
 
 // EpochOf returns that which a worker is taking up.
