@@ -144,24 +144,51 @@ func (t *table) apply(ctx context.Context, db session, p *plan, before, after *s
 	return t.saveState(ctx, db, after)
 }
 
-// write runs a transaction in which the table's columns stay as t.state and t.have say.
+// write runs a transaction on a table whose columns fit the source's.
 func (t *table) write(ctx context.Context, use func(session) error) error {
-	if t.state == nil {
-		if err := t.reconcile(ctx, nil); err != nil {
-			return err
-		}
+	if err := t.know(ctx); err != nil {
+		return err
 	}
+	return t.hold(ctx, func(db session) error {
+		if t.state.Refused != nil {
+			return refusal{errors.New("another partition has come to a change of columns that the copy cannot follow")}
+		}
+		return use(db)
+	})
+}
+
+// writeOwn is write for work on Tailrace's own columns. It goes on though the others do not fit,
+// since a reload can meet a truncation or another snapshot's end before its own snapshot.
+func (t *table) writeOwn(ctx context.Context, use func(session) error) error {
+	unfit := t.know(ctx)
+	if unfit != nil && !isRefusal(unfit) {
+		return unfit
+	}
+	err := t.hold(ctx, use)
+	if err == nil && (unfit != nil || t.state.Refused != nil) {
+		t.state = nil // So the next call judges the columns again.
+	}
+	return err
+}
+
+// know reconciles the table, if its state is not known.
+func (t *table) know(ctx context.Context) error {
+	if t.state != nil {
+		return nil
+	}
+	return t.reconcile(ctx, nil)
+}
+
+// hold runs a transaction in which the table's columns stay as t.state and t.have say.
+func (t *table) hold(ctx context.Context, use func(session) error) error {
 	err := t.transact(ctx, t.name, false, func(db session) error {
 		s, err := t.readState(ctx, db, t.state)
-		if err == nil && s.Revision != t.state.Revision {
+		if err == nil && (t.state == nil || s.Revision != t.state.Revision) {
 			t.state = s
 			t.have, err = db.describe(ctx, t.name)
 		}
 		if err != nil {
 			return err
-		}
-		if s.Refused != nil {
-			return refusal{errors.New("another partition has come to a change of columns that the copy cannot follow")}
 		}
 		return use(db)
 	})
@@ -169,24 +196,6 @@ func (t *table) write(ctx context.Context, use func(session) error) error {
 		t.state = nil
 	}
 	return err
-}
-
-// writeOwn is write for work on Tailrace's own columns. It goes on though the others do not fit,
-// since a reload can meet a truncation or another snapshot's end before its own snapshot.
-func (t *table) writeOwn(ctx context.Context, use func(session) error) error {
-	if err := t.write(ctx, use); !isRefusal(err) {
-		return err
-	}
-	defer func() { t.state = nil }()
-	return t.transact(ctx, t.name, false, func(db session) (err error) {
-		if t.state, err = t.readState(ctx, db, nil); err != nil {
-			return err
-		}
-		if t.have, err = db.describe(ctx, t.name); err != nil {
-			return err
-		}
-		return use(db)
-	})
 }
 
 func (t *table) Clear(ctx context.Context, c *flat.Clear) error {
