@@ -1,8 +1,8 @@
 package io.tailrace.hbase;
 
-import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.replication.BaseReplicationEndpoint;
 import org.apache.hadoop.hbase.replication.WALEntryFilter;
@@ -10,7 +10,7 @@ import org.apache.hadoop.hbase.wal.WAL;
 
 /** What an endpoint is to HBase 2. */
 abstract class EndpointBase extends BaseReplicationEndpoint {
-  private final Set<TableName> metered = new HashSet<>();
+  private final Set<TableName> metered = ConcurrentHashMap.newKeySet();
 
   final String peerId() {
     return ctx.getPeerId();
@@ -22,10 +22,10 @@ abstract class EndpointBase extends BaseReplicationEndpoint {
    * and if that was the end of a dead server's WAL, the RegionServer aborts.
    */
   final void prepareFor(List<WAL.Entry> entries) {
-    synchronized (metered) {
-      for (WAL.Entry entry : entries) {
-        TableName table = entry.getKey().getTableName();
-        if (!metered.contains(table)) {
+    for (WAL.Entry entry : entries) {
+      TableName table = entry.getKey().getTableName();
+      if (!metered.contains(table)) {
+        synchronized (metered) {
           ctx.getMetrics().setAgeOfLastShippedOpByTable(entry.getKey().getWriteTime(), table.getNameAsString());
           metered.add(table);
         }
