@@ -134,16 +134,16 @@ copy, merged: 3 rows compared, 3 different, 3 repaired
 func TestARewindIntoASnapshotRemovesNoRowsFromHBase(t *testing.T) {
 	t.Parallel()
 	var values, want []string
-	for i := range 60 {
-		values, want = append(values, fmt.Sprintf("('%02d')", i)), append(want, fmt.Sprintf("%02d id=%02[1]d", i))
+	for i := range 340 {
+		values, want = append(values, fmt.Sprintf("('r%03d')", i)), append(want, fmt.Sprintf("r%03d id=r%03[1]d", i))
 	}
 	c := startImages(t, "shop.rewound", 1, []string{
-		"CREATE TABLE rewound (id VARCHAR(9) PRIMARY KEY)", "INSERT INTO rewound VALUES " + strings.Join(values[:40], ", "),
+		"CREATE TABLE rewound (id VARCHAR(9) PRIMARY KEY)", "INSERT INTO rewound VALUES " + strings.Join(values[:300], ", "),
 	}, "shop.rewound: {store: s0}")
-	c.awaitRows(want[:40]...)
+	c.awaitRows(want[:300]...)
 	c.run("pause", "copy")
 	scans := func() int {
-		return strings.Count(c.run("tail", c.table, "--from", "start", "--until", "end", "--row", "00", "--json"), `"row":"00"`)
+		return strings.Count(c.run("tail", c.table, "--from", "start", "--until", "end", "--row", "r000", "--json"), `"row":"r000"`)
 	}
 	earlier := scans()
 	c.run("snapshot", c.table, "--rate", "1", "--detach")
@@ -153,9 +153,12 @@ func TestARewindIntoASnapshotRemovesNoRowsFromHBase(t *testing.T) {
 		}
 		return nil
 	})
+	spared := func() int { return strings.Count(string(c.bridge.Log()), "end removes no rows") }
+	before := spared()
 	c.run("rewind", "copy", "--to", "latest")
 	c.run("resume", "copy")
 	c.run("snapshot", c.table, "--rate", "100000")
-	c.exec("INSERT INTO rewound VALUES " + strings.Join(values[40:], ", ")) // These follow its end on every partition.
+	c.exec("INSERT INTO rewound VALUES " + strings.Join(values[300:], ", ")) // These follow its end on every partition.
 	c.awaitRows(want...)
+	assert.GreaterOrEqual(t, spared()-before, 4, "each partition has an end")
 }

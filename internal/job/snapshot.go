@@ -25,12 +25,12 @@ func (j Job) BeganWithin(ctx context.Context, t catalog.Table, end consumers.Mes
 		return false, nil
 	}
 	plan, err := j.Plan(ctx, t.Name)
-	switch {
+	switch own := (control.Task{Job: j.Name, Table: t.Name}).SnapshotID(plan.Generation); {
 	case err != nil:
 		return false, err
 	case int(end.Partition) >= len(plan.Offsets):
 		return false, consumers.ErrMoved
-	case end.SnapshotId == (control.Task{Job: j.Name, Table: t.Name}).SnapshotID(plan.Generation):
+	case end.SnapshotId == own, end.SnapshotId == control.ShareOf(own, end.Mysql.GetShard()):
 		return false, nil
 	}
 	within, err := j.beganWithin(ctx, plan, end)
@@ -38,7 +38,7 @@ func (j Job) BeganWithin(ctx context.Context, t catalog.Table, end consumers.Mes
 		return false, fmt.Errorf("look for the start of snapshot %s: %w", end.SnapshotId, err)
 	}
 	if within {
-		j.Log.Info("the job began after a snapshot did, so that snapshot's end removes no rows; `tailrace reload` would",
+		j.Log.Info("a snapshot's end removes no rows, since its start came before the job's, or has left Kafka; `tailrace reload` would remove them",
 			"job", j.Name, "table", t.Name, "snapshot", end.SnapshotId, "partition", end.Partition)
 	}
 	return within, nil
@@ -76,7 +76,8 @@ func (j Job) beganWithin(ctx context.Context, plan control.Plan, end consumers.M
 			return true
 		}
 		// The snapshot is held back, or its shard is quiet. Versions follow the clock, which now has to decide.
-		within = began.UnixMicro() > int64(end.Notice.GetSnapshotEnd().SinceVersion)
+		// It cannot while changes are still being passed over for their commit time, as the start may be too.
+		within = !given || began.UnixMicro() > int64(end.Notice.GetSnapshotEnd().SinceVersion)
 		return false
 	})
 	return within, err

@@ -90,3 +90,10 @@ func TestARowOfAMergingFlowBelongsToItsShardsSnapshot(t *testing.T) {
 	assert.True(t, within(from(0)))
 	assert.False(t, within(from(1)))
 }
+
+// Images that are made late are published long after their commit.
+func TestABacklogThatIsPassedOverDoesNotVouchForTheStart(t *testing.T) {
+	backlog := crowd()
+	_, within := published(t, "1", append(backlog, start("1"))...)
+	assert.True(t, within(control.Plan{Offsets: []int64{0}, Since: time.UnixMicro(int64(len(backlog) + 1))}))
+}
