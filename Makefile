@@ -52,7 +52,7 @@ test: testbed
 	go test ./...
 	go test -tags servers -count=1 -timeout 20m -parallel 4 -p 1 ./internal/e2e/...
 
-# The same on HBase 2.5 with compressed WALs and several a server, on MySQL 8.0 and on PostgreSQL 9.5, and the slow cases.
+# The same on HBase 2.5 with several WALs a server, on MySQL 8.0 and on PostgreSQL 9.5, and the slow cases.
 test-long: testbed
 	go test -tags servers -count=1 -timeout 30m -parallel 4 ./internal/e2e -hbase 2.5 -multiwal
 	go test -tags servers -count=1 -timeout 30m -parallel 4 ./internal/e2e/mysql -mysql 8.0

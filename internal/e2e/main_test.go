@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,7 +23,7 @@ import (
 var (
 	hbaseVersion = flag.String("hbase", "2.6", "the HBase to test on: 2.5 or 2.6")
 	seed         = flag.Uint64("seed", 1, "of the random histories")
-	multiWAL     = flag.Bool("multiwal", false, "give each RegionServer several compressed WALs, and no replication markers")
+	multiWAL     = flag.Bool("multiwal", false, "give each RegionServer several WALs, compressed on 2.6, and no replication markers")
 )
 
 // All tests share these. One that disturbs them is not parallel, and puts them back.
@@ -51,7 +52,7 @@ func startServers(ctx context.Context, made *testbed.Bed) (err error) {
 	site := map[string]string{"hbase.replication.bulkload.enabled": "true", "hbase.replication.cluster.id": "source"}
 	if *multiWAL {
 		site["hbase.wal.provider"], site["hbase.wal.regiongrouping.delegate.provider"] = "multiwal", "filesystem"
-		site["hbase.regionserver.wal.enablecompression"] = "true"
+		site["hbase.regionserver.wal.enablecompression"] = strconv.FormatBool(*hbaseVersion != "2.5") // which misreads them on a local disk
 	} else {
 		// Markers pass all of HBase's filters, so every test's peer gets them.
 		site["hbase.regionserver.replication.marker.enabled"], site["hbase.regionserver.replication.marker.chore.duration"] = "true", "500"

@@ -22,12 +22,12 @@ import (
 const bridgeToken = "the-bridges-test-token"
 
 // Each version also stands for one level of protection.
-func TestTheEndpointShipsFromSecuredServersWithSeveralCompressedWALs(t *testing.T) {
+func TestTheEndpointShipsFromSecuredServersWithSeveralWALs(t *testing.T) {
 	for version, protection := range map[string]string{"1.4": "privacy", "2.5": "integrity", "2.6": "authentication"} {
 		t.Run(version, func(t *testing.T) {
 			c := newTrial(t, "shipper"+strings.ReplaceAll(version, ".", ""))
 			h := c.startHBase(testbed.HBaseOptions{Version: version, KDC: kdc, Site: map[string]string{
-				"hbase.rpc.protection": protection, "hbase.superuser": c.name, "hbase.regionserver.wal.enablecompression": "true",
+				"hbase.rpc.protection": protection, "hbase.superuser": c.name, "hbase.regionserver.wal.enablecompression": fmt.Sprint(version == "2.6"),
 				"hbase.wal.provider": "multiwal", "hbase.wal.regiongrouping.delegate.provider": "filesystem",
 			}})
 			c.createTable(h, "events")

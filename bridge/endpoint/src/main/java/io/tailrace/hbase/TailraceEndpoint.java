@@ -47,7 +47,9 @@ public final class TailraceEndpoint extends EndpointBase {
     try {
       try {
         Bridges current = bridges();
-        if (current != null) {
+        if (CompressedWals.areMisread(ctx)) {
+          log.warn(CompressedWals.REFUSAL, null);
+        } else if (current != null) {
           return ship(batch, current);
         }
       } catch (ConfigException e) {

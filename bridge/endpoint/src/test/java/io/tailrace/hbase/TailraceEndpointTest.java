@@ -29,6 +29,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.KeyValue;
 import org.apache.hadoop.hbase.TableName;
@@ -125,7 +126,8 @@ class TailraceEndpointTest {
     }
     endpoint.init(
         new ReplicationEndpoint.Context(
-            null, null, null, "1", new UUID(1, 2), new ReplicationPeerImpl(null, "1", true, peer.build()), metrics, null, null));
+            new Configuration(false), null, null, "1", new UUID(1, 2),
+            new ReplicationPeerImpl(null, "1", true, peer.build()), metrics, null, null));
     endpoint.start();
     endpoint.awaitRunning();
   }
