@@ -7,8 +7,8 @@ import org.apache.hadoop.hbase.util.VersionInfo;
 /**
  * Knows which servers misread their own compressed WALs.
  *
- * <p>A reader that meets half an entry reads it again, and adds its row and tags to its dictionaries
- * twice. Later cells of that file then get those of earlier ones, and nothing in them shows it.
+ * <p>A reader that meets half an entry reads it again, and adds to its dictionaries twice. Later
+ * cells of that file then get another's table, row, column or tags, and nothing in them shows it.
  */
 final class CompressedWals {
   static final String REFUSAL =
@@ -16,11 +16,23 @@ final class CompressedWals {
           + HConstants.ENABLE_WAL_COMPRESSION
           + " to false and restart the RegionServers, or upgrade to HBase 2.6. The WALs are kept meanwhile";
 
-  private CompressedWals() {}
+  static final CompressedWals OF_THIS_SERVER = new CompressedWals(VersionInfo.getVersion());
 
-  static boolean areMisread(ReplicationEndpoint.Context server) {
-    return server.getLocalConfiguration().getBoolean(HConstants.ENABLE_WAL_COMPRESSION, false)
-        && areMisread(VersionInfo.getVersion(), server.getFilesystem().getUri().getScheme());
+  private final String version;
+  private volatile boolean misread;
+
+  CompressedWals(String version) {
+    this.version = version;
+  }
+
+  /** Once true it stays so, since reloading the configuration leaves the open WAL and its reader as they are. */
+  boolean areMisread(ReplicationEndpoint.Context server) {
+    if (!misread
+        && server.getLocalConfiguration().getBoolean(HConstants.ENABLE_WAL_COMPRESSION, false)
+        && areMisread(version, server.getFilesystem().getUri().getScheme())) {
+      misread = true;
+    }
+    return misread;
   }
 
   /**

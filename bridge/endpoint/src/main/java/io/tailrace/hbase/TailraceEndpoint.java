@@ -5,6 +5,7 @@ import io.tailrace.v1.ReplicateResponse;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import java.util.UUID;
+import org.apache.hadoop.hbase.replication.WALEntryFilter;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -41,13 +42,19 @@ public final class TailraceEndpoint extends EndpointBase {
     return UUID.nameUUIDFromBytes(name.getBytes(StandardCharsets.UTF_8));
   }
 
+  /** A misread entry could be filtered out as another table's, and HBase would save a position past it. */
+  @Override
+  public WALEntryFilter getWALEntryfilter() {
+    return CompressedWals.OF_THIS_SERVER.areMisread(ctx) ? entry -> entry : super.getWALEntryfilter();
+  }
+
   /** Makes one attempt. HBase calls it from one thread for each WAL group. */
   @Override
   public boolean replicate(ReplicateContext batch) {
     try {
       try {
         Bridges current = bridges();
-        if (CompressedWals.areMisread(ctx)) {
+        if (CompressedWals.OF_THIS_SERVER.areMisread(ctx)) {
           log.warn(CompressedWals.REFUSAL, null);
         } else if (current != null) {
           return ship(batch, current);
