@@ -90,7 +90,7 @@ type Task struct {
 	Workers int           `json:"workers"`
 	Rate    float64       `json:"rate"` // changes a second
 	Lag     int64         `json:"lag"`  // Kafka records not yet applied
-	// Unmeasured is set if Kafka did not give Lag.
+	// Unmeasured is set if Kafka did not give Lag, or the job has not begun the table.
 	Unmeasured bool `json:"unmeasured,omitempty"`
 	Freshness
 	Error       string    `json:"error,omitempty"`

@@ -50,7 +50,7 @@ func (l *look) notBegun(begun []control.Task, tables []catalog.Table) []Task {
 		}
 		for _, table := range candidates {
 			if t := (control.Task{Job: name, Table: table.Name}); j.reads(table) && !slices.Contains(begun, t) {
-				tasks = append(tasks, Task{Task: t, Service: j.Service, Log: j.Log != "", Target: j.Target, State: control.Stopped,
+				tasks = append(tasks, Task{Task: t, Service: j.Service, Log: j.Log != "", Target: j.Target, State: control.Stopped, Unmeasured: true,
 					Freshness: Freshness{Pace: Unknown, Cause: "job " + name + " has not begun this table; start it with `tailrace run " + j.Service + "`"}})
 			}
 		}

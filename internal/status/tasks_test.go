@@ -22,6 +22,7 @@ func TestAJobThatHasNeverRunIsShownAndSoIsWhatWaitsForIt(t *testing.T) {
 	var names []control.Task
 	for _, task := range notBegun {
 		names = append(names, task.Task)
+		assert.True(t, task.Unmeasured, "a lag of zero would say that it has caught up")
 	}
 	assert.ElementsMatch(t, []control.Task{{Job: "index", Table: "crm.sql"}, {Job: control.Rows, Table: "crm.a"}}, names)
 
