@@ -145,7 +145,9 @@ func (t *Target) withCopy(ctx context.Context, table string, do func(*replica) e
 
 // explain gives an error from the copy its remedy, and marks those that are one change's fault.
 func (c *replica) explain(err error) error {
-	if _, ok := errors.AsType[*hbase.MissingTableError](err); ok {
+	if _, missing := errors.AsType[*hbase.MissingTableError](err); missing && c.config.Create && !c.restoring {
+		return fmt.Errorf("store %s: %w; the job creates it when it starts or next writes; see `tailrace status %s`", c.store, err, c.job.Name)
+	} else if missing {
 		return fmt.Errorf("store %s: %w; create it, or set the job's `create: true`", c.store, err)
 	}
 	if missing, ok := errors.AsType[*hbase.MissingFamilyError](err); ok {
