@@ -174,13 +174,7 @@ func TestAFloodIsBlockedOnTimeEscalatedAndPardoned(t *testing.T) {
 		c.write(op("put", fmt.Sprint(c.rows), cell("d:from", 0, "eve")))
 	}
 	c.awaitVisit("eve", false)
-	c.await(func() error {
-		status, err := c.bridge.Output(c.ctx, "status", "--json")
-		if err == nil && strings.Count(status, `"lag":0`) != 2 {
-			err = fmt.Errorf("not all is counted: %s", status)
-		}
-		return err
-	})
+	c.awaitApplied()
 	assert.Len(t, c.penalties("list"), 1)
 	for _, user := range []string{"mallory", "careful", "robot-1"} {
 		assert.Equal(t, http.StatusOK, c.visit(user), user)

@@ -193,13 +193,7 @@ func (c *census) requireExact() {
 		return err
 	}
 	c.await(equal)
-	c.await(func() error {
-		status, err := c.bridge.Output(c.ctx, "status", "--json")
-		if err == nil && strings.Count(status, `"lag":0`) != 4 {
-			err = fmt.Errorf("not all is counted: %s", status)
-		}
-		return err
-	})
+	c.awaitApplied()
 	require.NoError(c, equal())
 }
 

@@ -4,9 +4,7 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -155,13 +153,7 @@ func TestAChangedIndexBuildsWhileTheOldOneStaysCurrent(t *testing.T) {
 	const ann, bob, cat = `"shop/shop.t1"/1`, `"shop/shop.t2"/1`, `"shop/shop.t1"/901`
 	c.start("shop.t*", index("row.name"))
 	c.awaitGet(ann, "people", "Ann")
-	c.settling(func() error { // The next build could otherwise read one of this one's snapshots again, and be complete at once.
-		out, err := c.bridge.Output(c.ctx, "status", "people", "--json")
-		if err == nil && (strings.Contains(out, `"snapshot"`) || !strings.Contains(out, `"lag":0,`)) {
-			err = errors.New(out)
-		}
-		return err
-	})
+	c.awaitApplied("people") // The next build could otherwise read one of this one's snapshots again, and be complete at once.
 
 	// This snapshot would take a quarter of an hour.
 	c.start("shop.t*", index("row.name.lowerAscii()")+"bridge: {listen: ${BRIDGE}, snapshot: {rate: 1}}")

@@ -162,6 +162,12 @@ func (p *pipeline) await(condition func() error) {
 	require.NoError(p, testbed.Await(p.ctx, condition))
 }
 
+// awaitApplied waits until every job, or the one named, has applied its snapshots and all else that is published.
+func (p *pipeline) awaitApplied(job ...string) {
+	p.Helper()
+	p.await(func() error { return p.bridge.Applied(p.ctx, job...) })
+}
+
 // awaitServerLog waits for a RegionServer to say something about this test's peer.
 func (p *pipeline) awaitServerLog(text string) {
 	p.Helper()

@@ -44,6 +44,30 @@ func TestAPartOfATableIsCopiedUnderOtherNames(t *testing.T) {
 	assert.Regexp(t, `ok +job shaped, shaped +it is copied to archive:shaped_copy in store standby`, c.run("check"))
 }
 
+func TestAJobThatHasNoCopyYetDoesNotPassForCaughtUp(t *testing.T) {
+	t.Parallel()
+	c := newCopyCase(t, testbed.Table{Name: "early"})
+	c.fill(3)
+	c.addPeer(c.peer)
+	c.startBridge(c.job("create: true"), "bridge")
+	c.write(put("makes the topic", "x"))
+	c.changes(1)
+	assert.Regexp(t, `\nearly +early +stopped +0 +0 +- +unknown`, c.run("status", "early"))
+	_, err := c.bridge.Output(c.ctx, "verify", "early")
+	require.ErrorContains(t, err, "table early does not exist; the job creates it when it starts or next writes; see `tailrace status early`")
+
+	// With no bridge to take its snapshot, the job runs with no lag and no rows.
+	c.startBridge(c.job("create: true"), "replayer")
+	c.awaitStatus(`"state":"running","workers":1,"rate":0,"lag":0`, "--json")
+	require.ErrorContains(t, c.bridge.Applied(c.ctx), `"snapshot":`)
+
+	c.startBridge(c.job("create: true"))
+	c.awaitApplied()
+	copied, err := c.target.Count(c.ctx, c.table)
+	require.NoError(t, err)
+	assert.EqualValues(t, 4, copied)
+}
+
 func TestAMissingTableOrFamilyStopsOnlyItsJob(t *testing.T) {
 	t.Parallel()
 	c := newCopyCase(t, testbed.Table{Name: "awaited", Families: []string{"d", "e"}})

@@ -116,7 +116,7 @@ func TestASnapshotByHandIsForEveryJobAndHasOnlyShippedFamilies(t *testing.T) {
 	// To the job, this is a live put that overtook its row's scan.
 	c.tamper(op("put", rowName(0), cell("d:q", 100, "overtook")))
 	c.run("snapshot", "byhand")
-	c.awaitStatus(`"lag":0`, "--json")
+	c.awaitApplied()
 	want[1] = rowName(0) + " put d:q@100=overtook"
 	c.awaitCells(c.target, c.table, true, want...)
 
@@ -160,9 +160,8 @@ func TestACopyThatLacksRowsSaysSoUntilItIsReloaded(t *testing.T) {
 		c.run("reload", "lacking")
 		assert.NotContains(t, c.run("status")+c.run("check"), lacking)
 	}
-	awaitApplied := func() { c.awaitStatus(`"lag":0`, "--json") }
 
-	awaitApplied()
+	c.awaitApplied()
 	c.run("rewind", "lacking", "--to", "latest")
 	c.run("pause", "lacking")
 	assert.NotContains(t, c.run("status"), lacking, "that rewind passed over nothing")

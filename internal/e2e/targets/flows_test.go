@@ -143,12 +143,7 @@ func TestFlowsPublishEachChangeOnceThroughKillsAndARewindBackfills(t *testing.T)
 		}
 	}
 	awaitCopies(20, "city")
-	tr.await(func() error {
-		if out, err := tr.try("status", "--json"); err != nil || strings.Contains(out, `"snapshot"`) {
-			return fmt.Errorf("%s (%w)", out, err)
-		}
-		return nil
-	})
+	tr.await(func() error { return tr.process.Begun(tr.ctx) })
 
 	random := rand.New(rand.NewPCG(*seed, 1))
 	write := func() {

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tailrace/tailrace/internal/testbed"
 )
@@ -22,17 +20,7 @@ func writeHistory(ctx context.Context, hbase *testbed.HBase, c *chat) error {
 
 func showCopy(ctx context.Context, tailrace *testbed.Tailrace) error {
 	say("the job `archive` copies them to archive:messages, by a snapshot, and then follows the changes")
-	if err := tailrace.AwaitLog(ctx, `"a snapshot has ended" table=messages`); err != nil {
-		return err
-	}
-	err := testbed.Await(ctx, func() error {
-		status, err := tailrace.Output(ctx, "status", "archive", "--json")
-		if err == nil && !strings.Contains(status, `"lag":0`) {
-			err = errors.New(status)
-		}
-		return err
-	})
-	if err != nil {
+	if err := testbed.Await(ctx, func() error { return tailrace.Applied(ctx, "archive") }); err != nil {
 		return err
 	}
 	say("is the copy right? tailrace verify archive")

@@ -130,6 +130,10 @@ func run(ctx context.Context) error {
 	if err := tailrace.Start(ctx); err != nil {
 		return err
 	}
+	// Some jobs start at their topic's end, and would miss what is written for them before that.
+	if err := testbed.Await(ctx, func() error { return tailrace.Begun(ctx) }); err != nil {
+		return err
+	}
 	if err := showCopy(ctx, tailrace); err != nil {
 		return err
 	}
