@@ -1,6 +1,7 @@
 package job
 
 import (
+	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace/tailrace/consumers"
+	"github.com/tailrace/tailrace/internal/catalog"
 	"github.com/tailrace/tailrace/internal/control"
 	"github.com/tailrace/tailrace/internal/kafka"
 	"github.com/tailrace/tailrace/internal/setting"
@@ -33,21 +35,29 @@ func start(id string) *pb.Record {
 	return r
 }
 
+func end(id string) *pb.Record {
+	r := start(id)
+	r.Notice.Kind = &pb.Notice_SnapshotEnd{SnapshotEnd: &pb.SnapshotEnd{SinceVersion: since}}
+	return r
+}
+
+func jobOn(broker *fake.Kafka) Job {
+	return Job{Surroundings: Surroundings{Brokers: kafka.Config{Brokers: []setting.Address{setting.Address(broker.ListenAddrs()[0])}}}}
+}
+
 // published puts records and a snapshot's end on a topic, each committed in the microsecond of its offset and published in that millisecond.
 func published(t *testing.T, id string, records ...*pb.Record) (_ *fake.Kafka, within func(control.Plan) bool) {
 	ctx, broker := fake.Context(t), fake.StartKafka(t, kfake.SeedTopics(1, "t"))
-	end, client := start(id), broker.Client()
-	end.Notice.Kind = &pb.Notice_SnapshotEnd{SnapshotEnd: &pb.SnapshotEnd{SinceVersion: since}}
-	for i, r := range append(records, end) {
+	last, client := end(id), broker.Client()
+	for i, r := range append(records, last) {
 		r.FormatVersion, r.CommitTimeMicros = record.FormatVersion, int64(i)
 		value, err := r.MarshalVT()
 		require.NoError(t, err)
 		require.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: "t", Value: value, Timestamp: time.UnixMilli(int64(i))}).FirstErr())
 	}
-	j := Job{Surroundings: Surroundings{Brokers: kafka.Config{Brokers: []setting.Address{setting.Address(broker.ListenAddrs()[0])}}}}
 	return broker, func(plan control.Plan) bool {
 		plan.Topic = "t"
-		within, err := j.beganWithin(ctx, plan, consumers.Message{Record: end, Offset: int64(len(records))})
+		within, err := jobOn(broker).beganWithin(ctx, plan, consumers.Message{Record: last, Offset: int64(len(records))})
 		require.NoError(t, err)
 		return within
 	}
@@ -89,6 +99,26 @@ func TestARowOfAMergingFlowBelongsToItsShardsSnapshot(t *testing.T) {
 	_, within := published(t, control.ShareOf("copy/1", "east"), slices.Concat([]*pb.Record{image("east", "copy/1", since+2)}, crowd())...)
 	assert.True(t, within(from(0)))
 	assert.False(t, within(from(1)))
+}
+
+// A job's own snapshot is asked for after its plan, so its start need not be in Kafka any more.
+func TestAGenerationNeverBeganWithinItsOwnSnapshot(t *testing.T) {
+	ctx, broker := fake.Context(t), fake.StartKafka(t, kfake.SeedTopics(1, "t"))
+	j := jobOn(broker)
+	j.Name, j.ControlTopic, j.Control, j.Log = "copy", "control", new(SharedBoard), slog.New(slog.DiscardHandler)
+	defer j.Control.Close()
+	board, err := control.Open(ctx, []kgo.Opt{kgo.SeedBrokers(broker.ListenAddrs()...)}, j.ControlTopic, true)
+	require.NoError(t, err)
+	defer board.Close()
+	require.NoError(t, board.SetPlan(ctx, control.Task{Job: j.Name, Table: "t"}, control.Plan{Generation: 2, Topic: "t", Offsets: []int64{0}}))
+	for id, want := range map[string]bool{
+		"copy/2": false, control.ShareOf("copy/2", "east"): false,
+		"copy/1": true, control.ShareOf("copy/1", "east"): true, "2": true,
+	} {
+		within, err := j.BeganWithin(ctx, catalog.Table{Name: "t"}, consumers.Message{Record: end(id)})
+		require.NoError(t, err)
+		assert.Equal(t, want, within, id)
+	}
 }
 
 // Images that are made late are published long after their commit.
