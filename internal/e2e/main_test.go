@@ -162,10 +162,10 @@ func (p *pipeline) await(condition func() error) {
 	require.NoError(p, testbed.Await(p.ctx, condition))
 }
 
-// awaitApplied waits until every job, or the one named, has applied its snapshots and all else that is published.
-func (p *pipeline) awaitApplied(job ...string) {
+// awaitApplied waits until every job, or those named, have applied their snapshots and all else that is published.
+func (p *pipeline) awaitApplied(jobs ...string) {
 	p.Helper()
-	p.await(func() error { return p.bridge.Applied(p.ctx, job...) })
+	p.await(func() error { return p.bridge.Applied(p.ctx, jobs...) })
 }
 
 // awaitServerLog waits for a RegionServer to say something about this test's peer.

@@ -3,8 +3,8 @@ package testbed
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -22,38 +22,42 @@ func (t task) begun() bool { return t.State == "running" && t.Snapshot == nil }
 // No lag is not enough: a task has none before its snapshot is published either.
 func (t task) applied() bool { return t.begun() && t.Lag == 0 && !t.Unmeasured }
 
-// Begun is a condition for Await: that every job, or the one named, runs on each of its tables, and that their snapshots are published.
-func (t *Tailrace) Begun(ctx context.Context, job ...string) error {
-	return t.everyTask(ctx, job, task.begun)
+// Begun is a condition for Await: that every job, or those named, run on each of their tables, and that their snapshots are published.
+func (t *Tailrace) Begun(ctx context.Context, jobs ...string) error {
+	return t.everyTask(ctx, jobs, task.begun)
 }
 
-// Applied is Begun, and that they have applied all that is published.
-func (t *Tailrace) Applied(ctx context.Context, job ...string) error {
-	// Twice, since a status takes the topics' ends first, and a snapshot or a first stage may publish more before it is asked.
-	if err := t.everyTask(ctx, job, task.applied); err != nil {
-		return err
+// Applied is Begun, and that they have applied all that is published. Name `rows` too for a job that reads its images.
+func (t *Tailrace) Applied(ctx context.Context, jobs ...string) error {
+	// Each stage once more, since a status takes the topics' ends first, and a snapshot or a stage may publish more before it is asked.
+	for range 1 + max(1, len(jobs)) {
+		if err := t.everyTask(ctx, jobs, task.applied); err != nil {
+			return err
+		}
 	}
-	return t.everyTask(ctx, job, task.applied)
+	return nil
 }
 
-func (t *Tailrace) everyTask(ctx context.Context, job []string, is func(task) bool) error {
-	out, err := t.Output(ctx, append([]string{"status", "--json"}, job...)...)
+func (t *Tailrace) everyTask(ctx context.Context, jobs []string, is func(task) bool) error {
+	out, err := t.Output(ctx, "status", "--json")
 	if err != nil {
 		return err
 	}
-	err = errors.New("the status has no job")
+	seen := map[string]bool{}
 	for line := range strings.Lines(out) {
 		var each task
 		if err := json.Unmarshal([]byte(line), &each); err != nil {
 			return err
 		}
-		if each.Job == "" { // a source or a table
+		if each.Job == "" || jobs != nil && !slices.Contains(jobs, each.Job) { // Sources and tables have none.
 			continue
 		}
-		if !is(each) {
+		if seen[each.Job] = true; !is(each) {
 			return fmt.Errorf("the status has %s", line)
 		}
-		err = nil
 	}
-	return err
+	if len(seen) < max(1, len(jobs)) {
+		return fmt.Errorf("the status lacks a job: %s", out)
+	}
+	return nil
 }

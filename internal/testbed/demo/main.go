@@ -130,29 +130,20 @@ func run(ctx context.Context) error {
 	if err := tailrace.Start(ctx); err != nil {
 		return err
 	}
-	// Some jobs start at their topic's end, and would miss what is written for them before that.
-	if err := testbed.Await(ctx, func() error { return tailrace.Begun(ctx) }); err != nil {
-		return err
-	}
-	if err := showCopy(ctx, tailrace); err != nil {
-		return err
-	}
-	if err := showWarehouse(ctx, warehouse, redis); err != nil {
-		return err
-	}
-	if err := showIndex(ctx, tailrace, hbase); err != nil {
-		return err
-	}
-	if err := showEvent(ctx, tailrace, hbase, kafka); err != nil {
-		return err
-	}
-	if err := showFlow(ctx, tailrace); err != nil {
-		return err
-	}
-	if err := showRestore(ctx, tailrace, hbase); err != nil {
-		return err
-	}
-	if err := showBurst(ctx, tailrace, hbase); err != nil {
+	err = whileRunning(ctx, tailrace,
+		// Some jobs start at their topic's end, and would miss what is written for them before that.
+		func(ctx context.Context) error {
+			return testbed.Await(ctx, func() error { return tailrace.Begun(ctx) })
+		},
+		func(ctx context.Context) error { return showCopy(ctx, tailrace) },
+		func(ctx context.Context) error { return showWarehouse(ctx, tailrace, warehouse, redis) },
+		func(ctx context.Context) error { return showIndex(ctx, tailrace, hbase) },
+		func(ctx context.Context) error { return showEvent(ctx, tailrace, hbase, kafka) },
+		func(ctx context.Context) error { return showFlow(ctx, tailrace) },
+		func(ctx context.Context) error { return showRestore(ctx, tailrace, hbase) },
+		func(ctx context.Context) error { return showBurst(ctx, tailrace, hbase) },
+	)
+	if err != nil {
 		return err
 	}
 
@@ -184,6 +175,22 @@ func run(ctx context.Context) error {
 			}
 		}
 	}
+}
+
+// whileRunning takes steps in turn. They would wait for ever for a process that has ended, so it then gives that one's log.
+func whileRunning(ctx context.Context, tailrace *testbed.Tailrace, steps ...func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_, _ = tailrace.Wait(ctx) // Exited says why.
+		cancel()
+	}()
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return cmp.Or(tailrace.Exited(), err)
+		}
+	}
+	return nil
 }
 
 // addPeer adds the peer that `tailrace peer` prints.
