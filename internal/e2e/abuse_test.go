@@ -128,7 +128,7 @@ func TestAFloodIsBlockedOnTimeEscalatedAndPardoned(t *testing.T) {
 	c.addPeer(c.peer)
 	c.send("careful", 40)
 	c.send("mallory", 40)
-	c.restart("flood: {counter: flood_written, window: 1h, over: 40, for: 10s, escalate: [1h]}")
+	c.restart("flood: {counter: flood_written, window: 1h, over: 40, for: 20s, escalate: [1h]}")
 	server, err := bed.Start("example", exec.CommandContext(c.ctx, example, "-listen", c.server, "-gateway", c.gateway))
 	require.NoError(t, err)
 	t.Cleanup(server.Kill)
@@ -140,7 +140,7 @@ func TestAFloodIsBlockedOnTimeEscalatedAndPardoned(t *testing.T) {
 	c.awaitVisit("mallory", false)
 	first := c.penalties("list")
 	require.Len(t, first, 1)
-	assert.Equal(t, listedPenalty{"mallory", "flood", first[0].Issued, first[0].Issued.Add(10 * time.Second), 1, 41}, first[0])
+	assert.Equal(t, listedPenalty{"mallory", "flood", first[0].Issued, first[0].Issued.Add(20 * time.Second), 1, 41}, first[0])
 
 	t.Log("the block lasts until its end, and no longer")
 	c.await(func() error {

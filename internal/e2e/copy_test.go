@@ -144,8 +144,7 @@ func (c *copyCase) fill(count int) {
 	c.writeUnshipped(writes...)
 }
 
-// writeUnshipped stands for writing before the peer was added. Rolling the WALs instead can abort a
-// RegionServer, if another test is adding a peer.
+// writeUnshipped stands for writing before the peer was added, without the wait for a roll of the WALs.
 func (c *copyCase) writeUnshipped(writes ...testbed.Write) {
 	c.Helper()
 	for i := range writes {

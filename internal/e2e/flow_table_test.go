@@ -88,6 +88,7 @@ backup: {paying-kept: {tables: [paying], to: vault, flush: 500ms, settle: 3s, ke
 	c.run("backup", "restore", "paying-kept", "paying", "--at", "latest", "--to", "main", "--as", "paying_restored")
 	awaitRows("paying_restored", want)
 	assert.NotContains(t, c.run("check"), "fail")
+	c.awaitApplied("paying-copy")
 	assert.Contains(t, c.run("verify", "paying-copy", "--settle", "1s"), "milled: 11 rows compared, 0 different")
 	_, err := c.bridge.Output(c.ctx, "verify", "paying-copy", "--table", "paying")
 	assert.ErrorContains(t, err, "a flow's table is in no database")

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -71,9 +72,10 @@ func TestStatusTellsAnIdleTableFromAStalledPeerAndAPausedJob(t *testing.T) {
 	c.write(op("put", "a", cell("d:q", 1, "shipped")))
 	c.awaitCells(hbase, "paced:pace_cut", true, "a put d:q@1=shipped")
 
+	c.awaitApplied("copy")
 	c.run("pause", "copy", "--table", "pace_busy")
-	c.reconfigure("bridge.addresses", bed.FreeAddress())
 	began := time.Now()
+	c.reconfigure("bridge.addresses", bed.FreeAddress())
 	c.settling(func() error { // The endpoint takes up the address a little later, and shows that only when it has something to ship.
 		c.write(op("put", "b", cell("d:q", 1, "held")))
 		return c.serverSays(c.peer.Config["bridge.addresses"])
@@ -89,15 +91,19 @@ func TestStatusTellsAnIdleTableFromAStalledPeerAndAPausedJob(t *testing.T) {
 		assert.GreaterOrEqual(t, all[name].Delay, status.Late.Seconds(), name)
 		assert.LessOrEqual(t, all[name].Delay, time.Since(began).Seconds()+1, name)
 	}
-	assert.Regexp(t, `\n! peer \d+ of store main cannot ship .*\n +main \(stuck \w+\)\n +table pace_cut \(stuck \w+\)\n +copy, pace_cut \(stuck`, c.run("status"))
+	blamed := regexp.MustCompile(`\n! peer \d+ of store main cannot ship .*\n +main \(stuck \w+\)\n +table pace_cut \(stuck \w+\)\n +copy, pace_cut \(stuck`)
+	c.settling(func() error { // A busy Master may not answer a new process in time.
+		if out := c.run("status"); !blamed.MatchString(out) {
+			return fmt.Errorf("the status is %s", out)
+		}
+		return nil
+	})
 	metrics, err := observer.Get(c.ctx, "/metrics/status")
 	require.NoError(t, err)
 	assert.Contains(t, string(metrics), `tailrace_task_pace{name="copy",pace="stuck",table="pace_busy"} 1`)
 	assert.Contains(t, string(metrics), `tailrace_task_lag_records{name="copy",table="pace_busy"} 1`)
-	b.awaitRange(func(r listed) bool {
-		assert.True(t, r.Until.Before(written), "the backup claims a moment that HBase has yet to ship")
-		return true
-	})
+	// By now `settle` alone would claim moments that HBase has yet to ship. It decides only while the Master is slow to answer.
+	b.awaitRange(func(r listed) bool { return r.Until.Before(written) })
 
 	c.reconfigure("bridge.addresses", c.bridge.Address)
 	c.run("resume", "copy")

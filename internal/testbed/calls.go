@@ -57,7 +57,11 @@ func (d *Driver) Split(ctx context.Context, table string, row []byte) error {
 }
 
 // RollLogs makes every server start a new WAL file.
-func (d *Driver) RollLogs(ctx context.Context) error { return d.do(ctx, "rollLogs") }
+func (d *Driver) RollLogs(ctx context.Context) error {
+	d.rolling.Lock()
+	defer d.rolling.Unlock()
+	return d.do(ctx, "rollLogs")
+}
 
 // Snapshot takes one of HBase's own snapshots.
 func (d *Driver) Snapshot(ctx context.Context, name, table string) error {
@@ -84,7 +88,11 @@ type Peer struct {
 }
 
 // AddPeer is the shell's add_peer.
-func (d *Driver) AddPeer(ctx context.Context, p Peer) error { return d.do(ctx, "addPeer", p) }
+func (d *Driver) AddPeer(ctx context.Context, p Peer) error {
+	d.rolling.RLock()
+	defer d.rolling.RUnlock()
+	return d.do(ctx, "addPeer", p)
+}
 
 // UpdatePeer replaces a peer's tables, and merges in its CONFIG.
 func (d *Driver) UpdatePeer(ctx context.Context, p Peer) error { return d.do(ctx, "updatePeer", p) }

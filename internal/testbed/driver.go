@@ -13,6 +13,8 @@ import (
 // A Driver calls HBase's and Kafka's own Java clients, in a JVM beside this process. It is safe for concurrent use.
 type Driver struct {
 	process *Process
+	// rolling keeps a roll of the WALs apart from the adding of peers. HBase 2.6 can abort a RegionServer if they meet.
+	rolling sync.RWMutex
 
 	mu      sync.Mutex
 	input   *json.Encoder

@@ -147,6 +147,18 @@ func (tr *trial) start(flags ...string) *trial {
 	return tr
 }
 
+// startInTurn starts the jobs after the bridge's own snapshot of DB.t, which a history would otherwise log beside the job's.
+func (tr *trial) startInTurn() *trial {
+	tr.Helper()
+	tr.start("bridge").await(func() error {
+		if out, err := tr.try("tail", "DB.t", "--until", "end", "--json"); !strings.Contains(out, "snapshot_end") {
+			return fmt.Errorf("the topic has %s (%w)", out, err)
+		}
+		return nil
+	})
+	return tr.start("replayer")
+}
+
 func (tr *trial) try(args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(tr.ctx, *patience)
 	defer cancel()

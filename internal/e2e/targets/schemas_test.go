@@ -73,7 +73,7 @@ func TestSoftDeletesHistoriesAndFilters(t *testing.T) {
 	filter := `where: "row.qty > 5", exclude_columns: [secret]`
 	filtered := []*target{toPostgres.with("some", filter), toJSON.with("json", filter), toCSV.with("csv", filter)}
 	tr := newTrial(t, append(filtered[:3:3], soft, history),
-		"CREATE TABLE t (id INT PRIMARY KEY, qty INT, secret TEXT)", "INSERT INTO t VALUES (1, 1, 's'), (2, 9, 's'), (3, 9, 's'), (4, NULL, 's')").start()
+		"CREATE TABLE t (id INT PRIMARY KEY, qty INT, secret TEXT)", "INSERT INTO t VALUES (1, 1, 's'), (2, 9, 's'), (3, 9, 's'), (4, NULL, 's')").startInTurn()
 	tr.awaitRows(history, "t", append(tr.source("SELECT * FROM DB.t"), row{}, row{}, row{})) // Each partition has the snapshot's end.
 	tr.exec("UPDATE t SET qty = 10 - qty WHERE id < 3", "DELETE FROM t WHERE id = 3", "ALTER TABLE t ADD c INT DEFAULT 5")
 	for _, to := range filtered {
@@ -153,7 +153,7 @@ func TestABackupIsRestoredToEachKindOfStore(t *testing.T) {
 func TestAHistoryTakesARetriedDeadLetter(t *testing.T) {
 	t.Parallel()
 	to := toPostgres.with("log", "mode: history, dead_letters: true")
-	tr := newTrial(t, []*target{to}, "CREATE TABLE t (id INT PRIMARY KEY, v TEXT)", "INSERT INTO t VALUES (1, 'first')").start()
+	tr := newTrial(t, []*target{to}, "CREATE TABLE t (id INT PRIMARY KEY, v TEXT)", "INSERT INTO t VALUES (1, 'first')").startInTurn()
 	const changes = "SELECT string_agg(v, ' ' ORDER BY _tailrace_version) AS log FROM COPY.t"
 	tr.awaitQuery(to, changes, row{"log": "first"})
 	tr.exec(`UPDATE t SET v = 'a\0b'`, "UPDATE t SET v = 'last'")

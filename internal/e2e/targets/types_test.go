@@ -105,6 +105,7 @@ func TestHostileNamesStayNames(t *testing.T) {
 	}
 	tr.awaitRows(toMySQL, table, with(row{"xmin": "3", long + "1": "4", long + "2": "5"}))
 	tr.awaitQuery(toPostgres, `SELECT xmin_, "Mixed", source_tailrace_version FROM COPY."a ""b""; `+"`c`"+` 'd"`, row{"xmin_": "3", "Mixed": "7", "source_tailrace_version": "6"})
+	tr.await(func() error { return tr.process.Applied(tr.ctx, tr.expand("DB-pg")) })
 	assert.Contains(t, tr.command("verify", "DB-pg"), "1 row compared, 0 different")
 	tr.awaitRows(toParquet, "t", []row{{"id": "1", "a_b": "2", "a_b_2": "3", "dt": "4", "c1st": "5"}})
 }
