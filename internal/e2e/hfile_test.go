@@ -171,7 +171,8 @@ func moveAllRegions(ctx context.Context, table string) error {
 
 func TestHFilesThatServersCannotReadAreExplained(t *testing.T) {
 	t.Parallel()
-	c, store := newClientCase(t, hbase, "hfile_unreadable").create(), openFiles(t, s3Config(t, "hfiles-unstaged"))
+	store := openFiles(t, s3Config(t, "hfiles-unstaged")) // S3 may have to be downloaded, which must not use up the case's time.
+	c := newClientCase(t, hbase, "hfile_unreadable").create()
 	// These RegionServers, like most, lack Hadoop's S3 connector.
 	err := hfile.Load(c.ctx, c.client, c.table, hfile.Source{Store: store, Names: writeHFiles(t, store, hfileRows()[:20])})
 	require.Regexp(t, `cannot load s3a://tailrace/hfiles-unstaged/files/./part.hfile: .*S3AFileSystem.*stage files where`, err)

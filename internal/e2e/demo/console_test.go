@@ -66,6 +66,7 @@ func TestTheConsoleShowsTheDemo(t *testing.T) {
 	page.Picture("demo-stats-by")
 
 	page.Click("Abuse")
+	page.Sees("h1", "Abuse") // The view before has such a button too.
 	page.Click("1 h")
 	page.Sees(`[aria-label="Top subjects"] tbody`, "mallory 1,000", "user")
 	page.Sees(`[aria-label="Penalties"] tbody`, "mallory Rule flood: more than 600 changes in 1m block")

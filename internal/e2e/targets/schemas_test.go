@@ -75,6 +75,7 @@ func TestSoftDeletesHistoriesAndFilters(t *testing.T) {
 	tr := newTrial(t, append(filtered[:3:3], soft, history),
 		"CREATE TABLE t (id INT PRIMARY KEY, qty INT, secret TEXT)", "INSERT INTO t VALUES (1, 1, 's'), (2, 9, 's'), (3, 9, 's'), (4, NULL, 's')").startInTurn()
 	tr.awaitRows(history, "t", append(tr.source("SELECT * FROM DB.t"), row{}, row{}, row{})) // Each partition has the snapshot's end.
+	tr.await(func() error { return tr.process.Begun(tr.ctx) })
 	tr.exec("UPDATE t SET qty = 10 - qty WHERE id < 3", "DELETE FROM t WHERE id = 3", "ALTER TABLE t ADD c INT DEFAULT 5")
 	for _, to := range filtered {
 		tr.awaitRows(to, "t", []row{{"id": "1", "qty": "9", "c": "5"}})
