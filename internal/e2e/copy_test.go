@@ -144,7 +144,7 @@ func (c *copyCase) fill(count int) {
 	c.writeUnshipped(writes...)
 }
 
-// writeUnshipped stands for writing before the peer was added, without the wait for a roll of the WALs.
+// writeUnshipped stands for writing before the peer was added, without rolling the WALs that all tests share.
 func (c *copyCase) writeUnshipped(writes ...testbed.Write) {
 	c.Helper()
 	for i := range writes {

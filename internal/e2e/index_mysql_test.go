@@ -153,7 +153,8 @@ func TestAChangedIndexBuildsWhileTheOldOneStaysCurrent(t *testing.T) {
 	const ann, bob, cat = `"shop/shop.t1"/1`, `"shop/shop.t2"/1`, `"shop/shop.t1"/901`
 	c.start("shop.t*", index("row.name"))
 	c.awaitGet(ann, "people", "Ann")
-	c.awaitApplied("people") // The next build could otherwise read one of this one's snapshots again, and be complete at once.
+	// The next build could otherwise read one of this one's snapshots again, and be complete at once.
+	c.settling(func() error { return c.bridge.Applied(c.ctx, "people") })
 
 	// This snapshot would take a quarter of an hour.
 	c.start("shop.t*", index("row.name.lowerAscii()")+"bridge: {listen: ${BRIDGE}, snapshot: {rate: 1}}")

@@ -2,10 +2,8 @@ package testbed
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A task is what `status --json` says of one table of one job.
@@ -40,20 +38,17 @@ func (t *Tailrace) Applied(ctx context.Context, jobs ...string) error {
 
 func (t *Tailrace) everyTask(ctx context.Context, jobs []string, is func(task) bool) error {
 	out, err := t.Output(ctx, "status", "--json")
+	lines, err := JSONLines[task](out, err)
 	if err != nil {
 		return err
 	}
 	seen := map[string]bool{}
-	for line := range strings.Lines(out) {
-		var each task
-		if err := json.Unmarshal([]byte(line), &each); err != nil {
-			return err
-		}
+	for _, each := range lines {
 		if each.Job == "" || jobs != nil && !slices.Contains(jobs, each.Job) { // Sources and tables have none.
 			continue
 		}
 		if seen[each.Job] = true; !is(each) {
-			return fmt.Errorf("the status has %s", line)
+			return fmt.Errorf("job %s is not that far: %s", each.Job, out)
 		}
 	}
 	if len(seen) < max(1, len(jobs)) {

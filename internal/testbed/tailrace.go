@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // A Tailrace is a config file, and the built binary running with it.
@@ -55,6 +58,16 @@ func (t *Tailrace) Output(ctx context.Context, args ...string) (string, error) {
 		err = fmt.Errorf("tailrace %v: %w: %s", args, err, &stderr)
 	}
 	return string(out), err
+}
+
+// JSONLines decodes what a command prints with --json.
+func JSONLines[T any](text string, failure error) (all []T, _ error) {
+	for line := range strings.Lines(text) {
+		var one T
+		failure = errors.Join(failure, json.Unmarshal([]byte(line), &one))
+		all = append(all, one)
+	}
+	return all, failure
 }
 
 // Start is `tailrace run`, and returns once it listens. Kafka may be away.

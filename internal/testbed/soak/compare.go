@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tailrace/tailrace/internal/retry"
+	"github.com/tailrace/tailrace/internal/testbed"
 )
 
 // A comparison is one outcome of the pipeline, and what the ledgers say that it must be.
@@ -138,22 +138,12 @@ func (s *soak) awaitEqual(ctx context.Context) error {
 	}
 }
 
-// jsonLines decodes what a command prints with --json.
-func jsonLines[T any](text string, failure error) (all []T, _ error) {
-	for line := range strings.Lines(text) {
-		var one T
-		failure = errors.Join(failure, json.Unmarshal([]byte(line), &one))
-		all = append(all, one)
-	}
-	return all, failure
-}
-
 // jobs are those of tailrace.yaml.
 const jobs = "rows recovery reporting audit second cache archive sent ordered written by-city by-status continuous large"
 
 // caughtUp names a job that has not recovered. Heartbeats keep some lag from ever being zero.
 func (c *cluster) caughtUp(ctx context.Context) error {
-	lines, err := jsonLines[struct {
+	lines, err := testbed.JSONLines[struct {
 		Job, Table, State, Pace, Error, Cause string
 		Delay                                 float64 `json:"delay_seconds"`
 		Workers, Lag                          int

@@ -7,12 +7,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tailrace/tailrace/internal/testbed"
 	pb "github.com/tailrace/tailrace/proto"
 )
 
 func (c *cluster) statistics(counter string) reader {
 	return func(ctx context.Context) (bag, error) {
-		points, err := jsonLines[struct {
+		points, err := testbed.JSONLines[struct {
 			Label string
 			Count int64
 		}](c.command(ctx, "stats", counter, "--json", "--since", "2d", "--step", "10m", "--by", "label"))
@@ -44,7 +45,7 @@ func (c *cluster) penaltiesIssued(ctx context.Context) (bag, error) {
 
 func penaltiesAt(gateway *worker) reader {
 	return func(ctx context.Context) (bag, error) {
-		penalties, err := jsonLines[struct {
+		penalties, err := testbed.JSONLines[struct {
 			Subject string
 			Offence int
 		}](gateway.Output(ctx, "penalty", "list", "--json"))

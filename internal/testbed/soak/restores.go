@@ -27,7 +27,7 @@ func (s *soak) awaitSpans(ctx context.Context) (spans []span, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
 	err = testbed.Await(ctx, func() (err error) {
-		spans, err = jsonLines[span](s.command(ctx, "backup", "list", "--json"))
+		spans, err = testbed.JSONLines[span](s.command(ctx, "backup", "list", "--json"))
 		for table := range s.backedUp() {
 			if !slices.ContainsFunc(spans, func(r span) bool { return r.Table == table && r.Until.After(now) }) {
 				return errors.Join(err, s.alive(), fmt.Errorf("the backup of %s has not reached %s: %v", table, now, spans), retry.Sleep(ctx, 2*time.Second))
