@@ -43,6 +43,7 @@ func (b *Bed) Start(name string, cmd *exec.Cmd) (*Process, error) {
 	go func() {
 		// The kernel signals the child when the thread that started it ends, so keep that thread.
 		runtime.LockOSThread()
+		defer runtime.UnlockOSThread() // Go would otherwise end the thread, and with it any other child that it has started.
 		err := cmd.Start()
 		started <- err
 		if err == nil {
