@@ -71,6 +71,11 @@ func (g gatewayProcess) penalized(subject string) bool {
 // awaitAnswerFrom checks a penalized subject until redis or memory answers.
 func (g gatewayProcess) awaitAnswerFrom(source, subject string) {
 	g.t.Helper()
+	g.checkUntil(source, subject, true)
+}
+
+func (g gatewayProcess) checkUntil(source, subject string, penalized bool) {
+	g.t.Helper()
 	lookups := func() string {
 		metrics, err := g.Get(g.ctx, "/metrics")
 		require.NoError(g.t, err)
@@ -80,7 +85,7 @@ func (g gatewayProcess) awaitAnswerFrom(source, subject string) {
 	}
 	before := lookups()
 	g.await(func() error {
-		require.True(g.t, g.penalized(subject))
+		require.Equal(g.t, penalized, g.penalized(subject), subject)
 		if lookups() == before {
 			return fmt.Errorf("%s has not answered", source)
 		}
@@ -106,6 +111,9 @@ func TestTwoGatewaysAgreeThroughFlushesAndRestarts(t *testing.T) {
 	}
 
 	const mallory = "mal/{lory} *ü"
+	// Until Redis is filled, each follows Kafka by itself.
+	a.checkUntil("redis", mallory, false)
+	b.checkUntil("redis", mallory, false)
 	a.penalty("ban", mallory, "--reason", "spam")
 	b.awaitAnswerFrom("redis", mallory)
 	for range 3 {
